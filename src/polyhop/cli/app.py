@@ -9,7 +9,9 @@ import typer
 from polyhop.cli import commands
 from polyhop.errors import InputError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for module in pkgutil.iter_modules(commands.__path__):
     app.command()(getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name))
 

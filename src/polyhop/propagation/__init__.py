@@ -1,0 +1,7 @@
+"""Hops and polynomial filters."""
+
+from polyhop.propagation.inputs import aligned
+from polyhop.propagation.interface import hops, propagate
+from polyhop.propagation.polynomial import polynomial, powers
+
+__all__ = ["aligned", "hops", "polynomial", "powers", "propagate"]

@@ -1,0 +1,101 @@
+"""Line features up with the nodes of a graph, and check that they are numbers."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from polyhop.errors import InputError
+from polyhop.graph import Graph
+from polyhop.graph.convert import is_a, is_frame
+from polyhop.graph.ids import as_ids, locate, show
+from polyhop.kernels.csr import checked
+from polyhop.types import Matrix
+
+ID_NAMES = ("id", "node", "node_id")
+
+
+def aligned(graph: Graph, X: Any, name: str = "X") -> Any:
+    """`X` with one row per node, in the graph's order: an array, a CSR matrix, or a pandas frame or series.
+
+    A frame is matched by id if it carries ids: in an index other than the default one, or in a column named
+    ``id``, ``node`` or ``node_id``, which is then no feature. Everything else is matched by position.
+    """
+    if is_a(X, "polars", "DataFrame"):
+        import pandas as pd
+
+        X = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
+    if is_frame(X) or is_a(X, "pandas", "Series"):
+        if (matched := _matched_by_id(graph, X, name)) is not None:
+            return matched
+    elif sp.issparse(X):
+        X = checked(X, name)
+    elif isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+    else:
+        try:
+            X = np.asarray(X)
+        except ValueError as error:
+            raise InputError(f"{name} must have rows of equal length: {error}") from error
+    if not graph.ordered:
+        raise InputError(
+            f"{name} has no ids, and the graph's are not 0..n-1, so its rows cannot be matched to nodes. "
+            f"Build the graph with nodes= (the ids in the row order of {name}), or give a frame indexed by id."
+        )
+    if X.shape[:1] != (graph.n_nodes,):
+        raise InputError(
+            f"{name} has shape {X.shape}, but the graph has {graph.n_nodes:,} nodes. Give one row per node; "
+            "if some nodes have no edges, list them all in nodes=."
+        )
+    return X
+
+
+def _matched_by_id(graph: Graph, X: Any, name: str) -> Any:
+    import pandas as pd
+
+    if X.index.name is None and X.ndim == 2:
+        named = [column for column in X.columns if str(column).strip().lower() in ID_NAMES]
+        if len(named) == 1 and (graph.named or pd.api.types.is_integer_dtype(X[named[0]])):
+            X = X.set_index(named[0])
+    if isinstance(X.index, pd.RangeIndex) and X.index.name is None and X.index.equals(pd.RangeIndex(len(X))):
+        return None
+    index = as_ids(X.index, f"The index of {name}")
+    if np.array_equal(index, graph.nodes):
+        return X
+    (rows,) = locate(index, graph.nodes, name=name)
+    if rows.min(initial=0) >= 0:
+        return X.iloc[rows]
+    if not graph.named:  # The ids are not row numbers, and a bare matrix has no others.
+        return None
+    raise InputError(
+        f"The node {show(graph.nodes[rows.argmin()])} has no row in {name}, whose ids are such as "
+        f"{', '.join(map(show, index[:3]))}. Add its row or, to match rows by position, drop the ids."
+    )
+
+
+def as_numbers(X: Any) -> Matrix:
+    """Aligned features as floats: float32 stays so (and float16 widens to it), all else is float64."""
+    if is_frame(X) or is_a(X, "pandas", "Series"):
+        kinds = dict(X.dtypes) if X.ndim == 2 else {X.name: X.dtype}
+        for column, kind in kinds.items():
+            if kind.kind not in "biuf":
+                raise InputError(f"The column {column!r} is not numeric. Encode it, as HopFeatures does.")
+        narrow = all(kind.itemsize <= 4 and kind.kind == "f" for kind in kinds.values())
+        X = X.to_numpy(np.float32 if narrow else np.float64, na_value=np.nan)
+    if X.dtype.kind not in "biuf" or X.ndim > 2:
+        raise InputError(
+            f"X must be a vector or matrix of real numbers; it is {X.dtype}, of shape {X.shape}."
+        )
+    return X.astype(np.float32 if X.dtype.kind == "f" and X.dtype.itemsize <= 4 else np.float64, copy=False)
+
+
+def check_finite(graph: Graph, X: Matrix) -> None:
+    """Refuse features that hold NaN or infinity, naming the first place."""
+    if np.isfinite(X.data if sp.issparse(X) else X).all():
+        return
+    bad = sp.coo_array(X)
+    at = np.isfinite(bad.data).argmin()
+    raise InputError(
+        f"X holds {bad.data[at]} for node {show(graph.nodes[bad.row[at]])}, in column {bad.col[at]}. "
+        "Fill the gaps first; the estimators and HopFeatures do so themselves."
+    )
