@@ -1,0 +1,5 @@
+"""The contextual stochastic block model and its sampler."""
+
+from polyhop.csbm.model import CSBM
+
+__all__ = ["CSBM"]
