@@ -1,0 +1,172 @@
+"""Split features into a matrix of numbers and indicators of categories."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from polyhop.errors import InputError
+from polyhop.graph.convert import is_a, is_frame
+from polyhop.types import Array, Matrix, Sparse
+
+MAX_LEVELS = 200
+"""Categories of one column that get an indicator each. The rarer ones get none."""
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the features had at fit time.
+
+    Attributes
+    ----------
+    n_numeric : int
+    numeric : tuple of str or None
+        Names of the numeric columns; None if the features were not a frame.
+    levels : dict
+        For each categorical column, the categories that have an indicator. ``""`` stands for a gap.
+    notes : tuple of str
+        What was left out, a sentence each.
+    """
+
+    n_numeric: int
+    numeric: tuple[str, ...] | None
+    levels: dict[str, tuple[str, ...]]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def fit(cls, X: Any) -> Columns:
+        """Find the columns of `X`, which `as_table` has prepared."""
+        if not is_frame(X):
+            return cls(X.shape[1], None, {}, ())
+        numeric, levels, notes = [], {}, []
+        for name, dtype in X.dtypes.items():
+            if dtype.kind in "biufmM" or _holds_numbers(X[name]):
+                numeric.append(name)
+                continue
+            codes, texts = _categories(X[name])
+            counts = Counter[str]()
+            for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
+                counts[text] += count
+            common = [text for text in sorted(counts, key=lambda t: (-counts[t], t)) if counts[text]]
+            if len(common) > MAX_LEVELS:
+                found, common = len(common), [text for text in common[:MAX_LEVELS] if counts[text] > 1]
+                used = f"only the {len(common)} most common are used" if common else "it is not used"
+                notes.append(f"Column {name!r} has {found:,} different values: {used}.")
+            if common:
+                levels[name] = tuple(sorted(common))
+        return cls(len(numeric), tuple(numeric), levels, tuple(notes))
+
+    @property
+    def numeric_names(self) -> tuple[str, ...]:
+        return self.numeric or tuple(f"x{j}" for j in range(self.n_numeric))
+
+    @property
+    def indicator_names(self) -> list[str]:
+        return [f"{name}={level}" for name, levels in self.levels.items() for level in levels]
+
+    def numbers(self, X: Any) -> Matrix:
+        """The numeric columns of `X` in their order at fit time, as floats, with NaN for gaps."""
+        if is_frame(X):
+            names = list(X.columns if self.numeric is None else self.numeric)
+            if missing := [name for name in (*names, *self.levels) if name not in X.columns]:
+                more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+                raise InputError(
+                    f"The features lack columns that the model was fitted on: "
+                    f"{', '.join(map(repr, missing[:5]))}{more}. Add them; empty cells are allowed."
+                )
+            X = _frame_numbers(X[names])
+        elif self.levels:
+            raise InputError("The model was fitted on a table with categories. Give a data frame again.")
+        if X.shape[1] != self.n_numeric:
+            raise InputError(
+                f"X has {X.shape[1]} features, but the model is expecting {self.n_numeric} features as input."
+            )
+        return X
+
+    def indicators(self, X: Any, dtype: Any) -> Sparse:
+        """One column of zeros and ones per category. A category not seen at fit time gives zeros."""
+        blocks = []
+        for name, levels in self.levels.items():
+            codes, texts = _categories(X[name])
+            position = {level: j for j, level in enumerate(levels)}
+            columns = np.array([position.get(text, -1) for text in texts])[codes]
+            rows = np.flatnonzero(columns >= 0)
+            entries = np.ones(len(rows), dtype), (rows, columns[rows])
+            blocks.append(sparse.csr_array(entries, shape=(len(X), len(levels))))
+        return sparse.hstack(blocks, format="csr")
+
+
+def as_table(X: Any) -> Any:
+    """Return `X` as a pandas frame with text column names, a float array or a float CSR array."""
+    if is_a(X, "polars", "DataFrame"):
+        X = X.to_pandas()
+    if is_a(X, "pandas", "Series"):
+        X = X.to_frame()
+    if is_frame(X):
+        X = X.set_axis([str(name) for name in X.columns], axis="columns")
+        if X.columns.has_duplicates:
+            name = X.columns[X.columns.duplicated()][0]
+            raise InputError(f"The features have two columns named {name!r}. Rename one.")
+        return X
+    X = X if sparse.issparse(X) else np.asarray(X)
+    if X.ndim not in (1, 2):
+        raise InputError(f"Features need one row per node and one column per feature; got shape {X.shape}.")
+    if X.dtype.kind == "c":
+        raise InputError("Complex data not supported: give the real and imaginary parts as two columns.")
+    try:
+        X = X.astype(_float_type(X.dtype), copy=False)
+    except ValueError as error:
+        raise InputError(f"An array of features must hold numbers ({error}). Use a data frame.") from error
+    X = X.reshape(-1, 1) if X.ndim == 1 else X
+    if not sparse.issparse(X):
+        return X
+    X = sparse.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _float_type(dtype: Any) -> Any:
+    """float32 where that holds every value of `dtype`."""
+    return np.float32 if np.can_cast(dtype, np.float32) else np.float64
+
+
+def _holds_numbers(column: Any) -> bool:
+    from pandas.api.types import infer_dtype
+
+    kinds = "boolean", "integer", "floating", "mixed-integer-float", "decimal"
+    return column.dtype == object and infer_dtype(column) in kinds
+
+
+def _categories(column: Any) -> tuple[Array, list[str]]:
+    """Codes into a list of texts. 7 and 7.0 are one category, as pandas turns one into the other."""
+    try:
+        codes, values = column.factorize()
+    except TypeError as error:
+        raise InputError(f"Column {column.name!r} holds lists. Give each entry its own column.") from error
+    texts = [str(int(v)) if isinstance(v, float) and v.is_integer() else str(v) for v in values.tolist()]
+    return codes + 1, ["", *texts]
+
+
+def _frame_numbers(frame: Any) -> Array:
+    dtypes = set(frame.dtypes)
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        return np.asarray(frame.to_numpy(_float_type(np.result_type(np.float32, *dtypes))))
+    numbers = np.empty(frame.shape, order="F")
+    for j, (name, column) in enumerate(frame.items()):
+        if column.dtype.kind in "mM":
+            stamps = column.dt.as_unit("us").array.asi8
+            numbers[:, j] = np.where(column.isna(), np.nan, stamps / 86_400e6)  # in days
+            continue
+        try:
+            numbers[:, j] = column.to_numpy(np.float64, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"Column {name!r} must hold numbers, as it did at fit time ({error})."
+            ) from error
+    return numbers

@@ -1,0 +1,159 @@
+"""The encoder: what is learned about the features, and how it is applied to new ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from polyhop.errors import InputError
+from polyhop.features.columns import Columns, as_table
+from polyhop.features.scaling import Standardizer, Words
+from polyhop.kernels.threads import over_range
+from polyhop.types import Array, Matrix
+
+MAX_DENSE_INDICATORS = 256
+"""More indicators of categories than this make the result sparse."""
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turn a frame, an array or a sparse matrix into finite numbers, the same way each time.
+
+    ========================= ================================================ ====================
+    Column                    ``scale=True``                                   ``scale=False``
+    ========================= ================================================ ====================
+    50 or more, mostly zeros  IDF weights and unit rows; the result is sparse  as it is
+    Other numbers, and dates  standard scores, on a log scale if skewed        as it is
+    Gaps in those             the mean, and a column ``<name>_missing``        the same
+    Text and categories       a column ``<name>=<category>`` for each          the same
+    ========================= ================================================ ====================
+
+    The result is float32 where that holds the input exactly, and float64 otherwise. It is the input itself,
+    not a copy, if nothing needs to change. Columns of a frame are matched by name.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"age": [1, None, 5], "team": ["b", "a", "b"]})
+    >>> encoder, numbers = Encoder.fit_transform(table, scale=False)
+    >>> encoder.names
+    ['age', 'age_missing', 'team=a', 'team=b']
+    >>> numbers
+    array([[1., 0., 0., 1.],
+           [3., 1., 1., 0.],
+           [5., 0., 0., 1.]])
+    """
+
+    columns: Columns
+    gaps: Array
+    """Numeric columns that have an indicator of gaps."""
+    means: Array | None
+    """What fills the gaps of each numeric column, without scaling."""
+    words: Words | None
+    standardizer: Standardizer | None
+
+    @classmethod
+    def fit_transform(cls, X: Any, scale: bool = True) -> tuple[Encoder, Matrix]:
+        """Learn the encoding from `X`, and return it with the encoded `X`."""
+        X = as_table(X)
+        columns = Columns.fit(X)
+        numbers = columns.numbers(X)
+        gaps = _columns_with_gaps(numbers, columns)
+        if scale:
+            words = Words.fit(numbers)
+            rest = _other_columns(columns, words)
+            standardizer = Standardizer.fit(_dense_columns(numbers, rest))
+            encoder = cls(columns, np.intersect1d(gaps, rest), None, words, standardizer)
+        else:
+            encoder = cls(columns, gaps, _means(numbers), None, None)
+        return encoder, encoder._encode(X, numbers, len(gaps) > 0)
+
+    def transform(self, X: Any) -> Matrix:
+        """Encode `X`. Its columns may be in another order, and hold new categories and new gaps."""
+        X = as_table(X)
+        numbers = self.columns.numbers(X)
+        return self._encode(X, numbers, len(_columns_with_gaps(numbers, self.columns)) > 0)
+
+    @property
+    def names(self) -> list[str]:
+        """The name of each column of the result: word counts, other numbers, gaps, categories."""
+        numeric = self.columns.numeric_names
+        order = [*(self.words.columns if self.words else ()), *_other_columns(self.columns, self.words)]
+        gaps = [f"{numeric[j]}_missing" for j in self.gaps]
+        return [*(numeric[j] for j in order), *gaps, *self.columns.indicator_names]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was left out, a sentence each."""
+        return self.columns.notes
+
+    def _encode(self, X: Any, numbers: Matrix, has_gaps: bool) -> Matrix:
+        if self.standardizer:
+            rest = _dense_columns(numbers, _other_columns(self.columns, self.words))
+            blocks = [self.standardizer.transform(rest, has_gaps)]
+        else:
+            blocks = [_filled(numbers, self.means) if has_gaps else numbers]
+        if len(self.gaps):
+            blocks.append(np.isnan(_dense_columns(numbers, self.gaps)).astype(numbers.dtype))
+        if self.columns.levels:
+            flags = self.columns.indicators(X, numbers.dtype)
+            blocks.append(flags if self.words or flags.shape[1] > MAX_DENSE_INDICATORS else flags.toarray())
+        if self.words:  # The other columns together weigh about as much as the words do.
+            sources = max(1, blocks[0].shape[1] + len(self.columns.levels))
+            blocks = [self.words.transform(numbers), *(b * sources**-0.5 for b in blocks if b.shape[1])]
+        if len(blocks) == 1:
+            return blocks[0] if sparse.issparse(blocks[0]) else np.ascontiguousarray(blocks[0])
+        if any(map(sparse.issparse, blocks)):
+            return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+        return np.ascontiguousarray(np.hstack(blocks))
+
+
+def _other_columns(columns: Columns, words: Words | None) -> Array:
+    every = np.arange(columns.n_numeric)
+    return np.delete(every, words.columns) if words else every
+
+
+def _dense_columns(X: Matrix, columns: Array) -> Array:
+    X = X if len(columns) == X.shape[1] else X[:, columns]
+    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+
+
+def _columns_with_gaps(X: Matrix, columns: Columns) -> Array:
+    """The columns that hold NaN, found in one pass if there are none. Refuses infinite values."""
+    values = X.data if sparse.issparse(X) else X
+
+    def finite(start: int, stop: int) -> bool:
+        step = max(1, (1 << 18) // max(values[:1].size, 1))
+        return all(np.isfinite(values[low : min(low + step, stop)]).all() for low in range(start, stop, step))
+
+    if all(over_range(finite, len(values), values[:1].size)):
+        return np.empty(0, np.int64)
+
+    def holding(mask: Array) -> Array:
+        return np.unique(X.indices[mask]) if sparse.issparse(X) else np.flatnonzero(mask.any(axis=0))
+
+    if len(infinite := holding(np.isinf(values))):
+        name = columns.numeric_names[infinite[0]]
+        raise InputError(f"Feature {name!r} holds an infinite value. Make it a number, or a gap (NaN).")
+    return holding(np.isnan(values)).astype(np.int64)
+
+
+def _means(X: Matrix) -> Array:
+    if sparse.issparse(X):
+        totals = np.bincount(X.indices, np.nan_to_num(X.data), X.shape[1])
+        gaps = np.bincount(X.indices, np.isnan(X.data), X.shape[1])
+    else:
+        missing = np.isnan(X)
+        totals, gaps = X.sum(axis=0, dtype=np.float64, where=~missing), missing.sum(axis=0)
+    return np.asarray(totals / np.maximum(X.shape[0] - gaps, 1))
+
+
+def _filled(X: Matrix, means: Any) -> Matrix:
+    means = means.astype(X.dtype)
+    if not sparse.issparse(X):
+        return np.where(np.isnan(X), means, X)
+    values = np.where(np.isnan(X.data), means[X.indices], X.data)
+    return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)

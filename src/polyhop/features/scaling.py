@@ -1,0 +1,149 @@
+"""The two treatments of numeric columns: word counts, and measurements."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from polyhop.kernels.threads import over_range
+from polyhop.types import Array, Matrix, Sparse
+
+MIN_WORDS = 50
+"""Mostly-zero columns from which a table counts as holding word counts."""
+MAX_SKEW = 2.0
+MAX_SCORE = 1e6
+"""Standard scores are cut off here, so that no later product overflows."""
+SAMPLE_CELLS = 1 << 19
+MIN_SAMPLE_ROWS = 4096
+
+
+def sample(X: Array) -> Array:
+    """Enough rows of `X` to estimate the spread and shape of its columns: the same rows in every run."""
+    size = max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // max(X.shape[1], 1))
+    if len(X) <= size:
+        return X
+    return X[np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))]
+
+
+@dataclass(frozen=True)
+class Words:
+    """Mostly-zero columns, such as word counts: damped, weighted by IDF, and scaled to unit rows."""
+
+    columns: Array
+    idf: Array
+
+    @classmethod
+    def fit(cls, X: Matrix) -> Words | None:
+        """Find the word counts among the columns of `X`, if it has any."""
+        if X.shape[1] < MIN_WORDS:
+            return None
+        if not sparse.issparse(X) and (sample(X) == 0).mean(axis=0).max() < 0.25:
+            return None
+        n, used = X.shape[0], np.asarray((X != 0).sum(axis=0))
+        if (rare := 2 * used <= n).sum() < MIN_WORDS:
+            return None
+        common = np.flatnonzero(~rare & (used < n))
+        if len(common):  # A common word has counts like those of the rare ones; a measurement need not.
+            largest = _largest(X)
+            rare[common] = largest[common] <= 4 * np.quantile(largest[rare], 0.9)
+        columns = np.flatnonzero(rare)
+        return cls(columns, 1 + np.log((1 + n) / (1 + used[columns])))
+
+    def transform(self, X: Matrix) -> Sparse:
+        """The word columns of `X`, sparse. A gap counts as zero."""
+        counts = sparse.csr_array(X if len(self.columns) == X.shape[1] else X[:, self.columns])
+        values = np.arcsinh(np.nan_to_num(counts.data)) * self.idf[counts.indices]
+        rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
+        norms = np.sqrt(np.bincount(rows, values**2, minlength=counts.shape[0]))
+        values /= np.where(norms > 0, norms, 1)[rows]
+        return sparse.csr_array((values.astype(X.dtype), counts.indices, counts.indptr), shape=counts.shape)
+
+
+def _largest(X: Matrix) -> Array:
+    largest = abs(X).nanmax(axis=0).toarray() if sparse.issparse(X) else np.fmax.reduce(abs(X), axis=0)
+    return np.nan_to_num(largest)
+
+
+@dataclass(frozen=True)
+class Standardizer:
+    """Measurements: ``(f(x) - center) * factor``, where f is ``asinh(x / pivot)`` for a skewed column.
+
+    Attributes
+    ----------
+    pivot : array
+        Zero for a column that is not skewed. Above its pivot, a skewed column is on a log scale.
+    center, factor : array
+        A gap becomes the center. Columns of two values, such as flags, are not blown up when one is rare.
+    """
+
+    pivot: Array
+    center: Array
+    factor: Array
+
+    @classmethod
+    def fit(cls, X: Array) -> Standardizer:
+        """Estimate each column's transformation. Columns that are all standardised already are left alone."""
+        rows = sample(X).astype(np.float64)
+        center, spread, skew = _moments(rows)
+        doubtful = np.flatnonzero(~(abs(skew) <= MAX_SKEW) | (spread == 0))
+        pivot, span = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+        for j in doubtful:  # A sample can miss what matters in these columns, so read them whole.
+            column = X[:, j].astype(np.float64)
+            column = column[~np.isnan(column)]
+            if not len(column):
+                continue
+            center[j], spread[j], skew[j] = np.ravel(_moments(column[:, None]))
+            low, high = column.min(), column.max()
+            if ((column == low) | (column == high)).all():
+                span[j] = high - low
+            elif abs(skew[j]) > MAX_SKEW:
+                knee = np.quantile(abs(column[column != 0]), 0.1)
+                logged = np.ravel(_moments(np.arcsinh(column / knee)[:, None]))
+                if abs(logged[2]) < abs(skew[j]):
+                    pivot[j], center[j], spread[j] = knee, logged[0], logged[1]
+        spread = np.maximum(spread, span / 4)
+        if not pivot.any() and (abs(center) < 0.1).all() and (abs(spread - 1) < 0.1).all():
+            center, spread = np.zeros_like(center), np.ones_like(spread)
+        return cls(pivot, center, np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0))
+
+    def transform(self, X: Array, has_gaps: bool) -> Array:
+        """Standard scores of `X`, in its dtype. Returns `X` itself if there is nothing to change."""
+        skewed = np.flatnonzero(self.pivot)
+        if not (has_gaps or len(skewed) or self.center.any() or (self.factor != 1).any()):
+            return X
+        out = np.empty(X.shape, X.dtype)
+        center, factor = self.center.astype(X.dtype), self.factor.astype(X.dtype)
+        step = max(1, (1 << 16) // max(X.shape[1], 1))
+
+        def fill(start: int, stop: int) -> None:
+            for low in range(start, stop, step):
+                rows = slice(low, min(low + step, stop))
+                block = np.subtract(X[rows], center, out=out[rows])
+                if len(skewed):
+                    block[:, skewed] = np.arcsinh(X[rows, skewed] / self.pivot[skewed]) - center[skewed]
+                with np.errstate(over="ignore"):
+                    block *= factor
+                np.clip(block, -MAX_SCORE, MAX_SCORE, out=block)
+                if has_gaps:
+                    block[np.isnan(block)] = 0
+
+        over_range(fill, len(X), X.shape[1])
+        return out
+
+
+def _moments(X: Array) -> tuple[Array, Array, Array]:
+    """Mean, standard deviation and skewness of each column, gaps left out. Zeros where undefined."""
+    present = ~np.isnan(X)
+    count = np.maximum(present.sum(axis=0), 1)
+    X = X if present.all() else np.where(present, X, 0)
+    unit = np.maximum(abs(X).max(axis=0, initial=0), np.finfo(float).tiny)  # keeps the cubes finite
+    offsets = X / unit
+    mean = offsets.sum(axis=0) / count
+    offsets -= mean
+    offsets *= present
+    spread = np.sqrt(np.einsum("ij,ij->j", offsets, offsets) / count)
+    spread[spread < 1e-14] = 0
+    third = np.einsum("ij,ij,ij->j", offsets, offsets, offsets) / count
+    return mean * unit, spread * unit, np.divide(third, spread**3, out=np.zeros_like(third), where=spread > 0)

@@ -1,0 +1,246 @@
+"""Labels as class codes, lined up with the nodes of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from polyhop.errors import InputError
+from polyhop.graph import Graph
+from polyhop.graph.convert import is_a
+from polyhop.graph.ids import as_ids, locate, show
+from polyhop.propagation import aligned
+from polyhop.types import Array
+
+MAX_CLASSES = 1000
+MAX_FRACTIONAL_CLASSES = 20
+"""More distinct values than this, if some are fractions, are measurements rather than classes."""
+MULTI_LABEL = "polyhop gives each node one class: fit one model for each yes-or-no label."
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What is known about the classes of the nodes.
+
+    Attributes
+    ----------
+    classes : array
+        The distinct labels, sorted.
+    codes : array of int
+        For each node, the position of its label in `classes`, or -1 if it has none.
+    """
+
+    classes: Array
+    codes: Array
+
+    @cached_property
+    def rows(self) -> Array:
+        """The positions of the labeled nodes."""
+        return np.flatnonzero(self.codes >= 0)
+
+    @property
+    def counts(self) -> Array:
+        """The number of labeled nodes in each class."""
+        return np.bincount(self.codes[self.rows], minlength=len(self.classes))
+
+    def only(self, mask: Array) -> Labels:
+        """These labels, hidden outside `mask`."""
+        return Labels(self.classes, np.where(mask, self.codes, -1))
+
+
+def encode_labels(
+    y: Any, graph: Graph, unlabeled: Any = "auto", classes: Array | None = None, unknown: int | None = None
+) -> Labels:
+    """Read the labels `y` of the nodes of `graph`.
+
+    Parameters
+    ----------
+    y : sequence, pandas series or mapping
+        A mapping, or a series that carries ids, is matched by id and may leave nodes out.
+    unlabeled : default "auto"
+        None, NaN and empty text always mean no label. This names one more value that does, or is None for
+        no other. ``"auto"`` takes -1 in a numeric array without NaN, and refuses one of only -1 and 1.
+    classes : array, optional
+        The classes of a fitted model. Without them, `y` must hold at least two.
+    unknown : int, optional
+        The code for a label that is not among `classes`. By default such a label is refused.
+
+    Examples
+    --------
+    >>> labels = encode_labels({"c": "red", "a": "blue"}, Graph.from_edges(["a", "b"], ["b", "c"]))
+    >>> labels.classes.tolist(), labels.codes.tolist()
+    (['blue', 'red'], [0, -1, 1])
+    """
+    values, index = _distinct(node_values(y, graph, "y"))
+    known = np.array([not _is_gap(value) for value in values.tolist()], bool)
+    if isinstance(unlabeled, str) and unlabeled == "auto":
+        unlabeled = _default_unlabeled(values, known, classes)
+    if unlabeled is not None:
+        known[known] = [value != unlabeled for value in values[known].tolist()]
+    codes = np.full(len(values), -1)
+    if classes is None:
+        classes, codes[known] = _sorted_classes(values[known])
+    else:
+        codes[known] = _positions(values[known], classes, unknown)
+    return Labels(classes, codes[index])
+
+
+def node_values(values: Any, graph: Graph, name: str) -> Array:
+    """One of `values` for each node, in the graph's order; None where a mapping or series has no entry."""
+    if values is None:
+        raise InputError(f"This requires {name} to be passed, but the target {name} is None.")
+    if sparse.issparse(values):
+        raise InputError(f"{name} is a sparse matrix; give one value per node. {MULTI_LABEL}")
+    if is_a(values, "pandas", "DataFrame") and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, Mapping):
+        return _by_id(list(values), np.fromiter(values.values(), object, len(values)), graph, name)
+    if is_a(values, "pandas", "Series"):
+        if len(values) < graph.n_nodes and not _has_default_index(values):
+            return _by_id(values.index, values.to_numpy(object), graph, name)
+        series = aligned(graph, values, name)
+        return np.asarray(series.to_numpy(None if isinstance(series.dtype, np.dtype) else object))
+    if isinstance(values, list | tuple):  # NumPy would turn the NaN or -1 in a list of words into a word.
+        plain = all(isinstance(value, int | float | np.number | np.bool_) for value in values)
+        values = np.array(values) if plain else np.array(values, object)
+    array = np.asarray(aligned(graph, values, name))
+    if array.ndim != 1 and array.shape[1:] != (1,):
+        raise InputError(f"{name} has shape {array.shape}; give one value per node. {MULTI_LABEL}")
+    return array.ravel()
+
+
+def node_mask(mask: Any, graph: Graph, name: str) -> Array:
+    """A true or false value for each node. Nodes that a mapping or series leaves out are false."""
+    values = node_values(mask, graph, name)
+    if values.dtype != bool and not all(_is_gap(v) or v in (0, 1) for v in set(values.tolist())):
+        raise InputError(f"{name} must be a mask, with true or false for each node.")
+    return values if values.dtype == bool else np.array([not _is_gap(v) and v == 1 for v in values.tolist()])
+
+
+def node_weights(weights: Any, graph: Graph, rows: Array) -> Array:
+    """The sample weights of `rows`, checked."""
+    try:
+        picked = node_values(weights, graph, "sample_weight")[rows].astype(np.float64)
+    except TypeError as error:
+        raise InputError(f"sample_weight must hold numbers: {error}") from error
+    if not (valid := np.isfinite(picked) & (picked >= 0)).all():
+        node, weight = show(graph.nodes[rows[valid.argmin()]]), picked[valid.argmin()]
+        raise InputError(f"sample_weight is {weight} for node {node}; it must be finite and not negative.")
+    if not picked.any():
+        raise InputError("sample_weight is zero for every labeled node. Give some a positive weight.")
+    return picked
+
+
+def stratified_sample(codes: Array, size: int, seed: int = 0) -> tuple[Array, Array]:
+    """About `size` positions in `codes`, ascending, and how many of all the rows each one stands for.
+
+    Classes keep their shares, except that a rare class gets more, so that it can still be measured.
+    """
+    if len(codes) <= size:
+        return np.arange(len(codes)), np.ones(len(codes))
+    counts = np.bincount(codes)
+    quota = np.maximum(counts * size / len(codes), size / (4 * np.count_nonzero(counts)))
+    chance = np.minimum(np.maximum(quota, 8) / np.maximum(counts, 1), 1)
+    picked = np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chance[codes])
+    return picked, (counts / np.maximum(np.bincount(codes[picked], minlength=len(counts)), 1))[codes[picked]]
+
+
+def _has_default_index(series: Any) -> bool:
+    index = series.index
+    return is_a(index, "pandas", "RangeIndex") and index.name is None and (index.start, index.step) == (0, 1)
+
+
+def _by_id(keys: Any, values: Array, graph: Graph, name: str) -> Array:
+    result = np.full(graph.n_nodes, None, object)
+    if len(values):
+        ids = as_ids(keys, f"The ids of {name}")
+        locate(ids, name=name)
+        (rows,) = locate(graph.nodes, ids)
+        if rows.min() < 0:
+            raise InputError(f"{name} names {show(ids[rows.argmin()])}, which is not a node of the graph.")
+        result[rows] = values
+    return result
+
+
+def _distinct(values: Array) -> tuple[Array, Array]:
+    """The distinct `values`, and the position of each value among them."""
+    if values.dtype.kind == "i" and len(values) and values.min() >= -1 and values.max() < 1 << 16:
+        shifted = values.astype(np.int64) + 1
+        present = np.bincount(shifted) > 0
+        return (np.flatnonzero(present) - 1).astype(values.dtype), (np.cumsum(present) - 1)[shifted]
+    if values.dtype.kind in "biufU":
+        distinct, index = np.unique(values, return_inverse=True)
+        return distinct, index
+    seen: dict[Any, int] = {}
+    try:
+        index = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], np.int64)
+    except TypeError as error:
+        raise InputError(f"y holds several labels for a node ({error}). {MULTI_LABEL}") from error
+    plain = (value.item() if isinstance(value, np.generic) else value for value in seen)
+    return np.fromiter(plain, object, len(seen)), index
+
+
+def _is_gap(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def _default_unlabeled(values: Array, known: Array, classes: Array | None) -> int | None:
+    if classes is not None:
+        return None if -1 in classes.tolist() else -1
+    if values.dtype == object:  # Among words, as in scikit-learn, the number -1 cannot be a class.
+        return -1 if any(isinstance(value, str) for value in values[known]) else None
+    if values.dtype.kind not in "if" or not known.all():
+        return None
+    if values.tolist() == [-1, 1]:
+        raise InputError(
+            "y holds only -1 and 1, so -1 could be a class or could mean no label. "
+            "Say which: unlabeled=None makes it a class, and unlabeled=-1 does not."
+        )
+    return -1
+
+
+def _sorted_classes(values: Array) -> tuple[Array, Array]:
+    labels = values.tolist()
+    if not labels:
+        raise InputError("No node has a label. Label some nodes of at least two classes.")
+    if any(isinstance(label, tuple | frozenset) for label in labels):
+        raise InputError(f"y holds several labels for a node. {MULTI_LABEL}")
+    fractions = [label for label in labels if isinstance(label, float) and not label.is_integer()]
+    if fractions and (len(labels) > MAX_FRACTIONAL_CLASSES or np.isinf(fractions).any()):
+        raise InputError(
+            f"Unknown label type: the labels are continuous numbers, such as {fractions[0]}. "
+            "polyhop predicts classes; cut the numbers into bands first."
+        )
+    if len(labels) == 1:
+        raise InputError(f"The labels hold only one class, {labels[0]!r}. Label some nodes of another class.")
+    if len(labels) > MAX_CLASSES:
+        raise InputError(
+            f"The labels hold {len(labels):,} classes, and the limit is {MAX_CLASSES:,}. "
+            "Check that they are not ids, or merge the rare classes."
+        )
+    try:
+        classes, codes = np.unique(values, return_inverse=True)
+    except TypeError as error:
+        raise InputError(f"The labels mix numbers and text ({error}). Use one or the other.") from error
+    if classes.dtype == object and all(isinstance(label, int | float) for label in labels):
+        classes = np.array(classes.tolist())
+    return classes, codes
+
+
+def _positions(values: Array, classes: Array, unknown: int | None) -> list[int]:
+    """A model fitted on the number 7 also accepts the text "7" from a file, and the other way round."""
+    position = {key: code for code, label in enumerate(classes.tolist()) for key in (str(label), label)}
+    codes = [position.get(value, position.get(str(value), unknown or -1)) for value in values.tolist()]
+    if unknown is None and -1 in codes:
+        raise InputError(
+            f"The label {values.tolist()[codes.index(-1)]!r} is not among the model's classes, "
+            f"such as {classes.tolist()[0]!r}. Leave those nodes unlabeled, or fit the model again."
+        )
+    return codes
