@@ -1,0 +1,138 @@
+"""The options that say how to read the input, declared once for every command that reads a graph."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from polyhop.dataset import Dataset
+from polyhop.errors import InputError
+
+
+def _option(metavar: str, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, show_default=False)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The files to read, and how. Most fields are the arguments of `polyhop.read` of the same name."""
+
+    edges: Annotated[
+        Path,
+        typer.Argument(
+            metavar="EDGES", help="A table of edges, or a Matrix Market, GraphML, GML, GEXF or .npz graph."
+        ),
+    ]
+    nodes: Annotated[Path | None, _option("FILE", "A table with one row per node.")] = None
+    label: Annotated[str | None, _option("COLUMN", "The labels. Empty cells are unlabeled.", "--label")] = (
+        None
+    )
+    id: Annotated[
+        str | None, _option("COLUMN", "The node ids. Default: the column that the edges use.", "--id")
+    ] = None
+    labels: Annotated[Path | None, _option("FILE", "Ids and labels in a file of their own.")] = None
+    features: Annotated[Path | None, _option("FILE", "Features as .npy or sparse .npz, a row per node.")] = (
+        None
+    )
+    split: Annotated[str | None, _option("COLUMN", "Train, validation or test for each node.")] = None
+    unlabeled: Annotated[list[str] | None, _option("VALUE", "A label that means unlabeled. Repeatable.")] = (
+        None
+    )
+    source: Annotated[str | None, _option("COLUMN", "Where each edge starts.")] = None
+    target: Annotated[str | None, _option("COLUMN", "Where each edge ends.")] = None
+    weight: Annotated[str | None, _option("COLUMN", "The weight of each edge.")] = None
+    weighted: Annotated[
+        bool | None, _option("", "Insist on weights, or ignore them.", "--weighted/--unweighted")
+    ] = None
+    directed: Annotated[
+        bool | None,
+        _option("", "Default: a table is undirected; a graph file says.", "--directed/--undirected"),
+    ] = None
+    merge: Annotated[
+        str, _option("max|sum|mean", "The weight of an edge listed both ways. Default: max.")
+    ] = "max"
+    unknown: Annotated[str, _option("error|drop|add", "Ids that the node table lacks. Default: error.")] = (
+        "error"
+    )
+    types: Annotated[
+        list[str] | None, _option("COLUMN=TYPE", "Read a column as number or category. Repeatable.", "--type")
+    ] = None
+    ignore: Annotated[list[str] | None, _option("COLUMN", "Leave a column out. Repeatable.")] = None
+    separator: Annotated[str | None, _option("CHARACTER", "Between cells; also tab or space.")] = None
+    decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
+    dates: Annotated[str | None, _option("day-first|month-first", "How to read 01/02/2024.")] = None
+    encoding: Annotated[str | None, _option("NAME", "The encoding of text files.")] = None
+    edges_header: Annotated[int | None, _option("LINE", "The line of the edges' header; 0 for none.")] = None
+    nodes_header: Annotated[int | None, _option("LINE", "The same for the nodes.")] = None
+    labels_header: Annotated[int | None, _option("LINE", "The same for the labels.")] = None
+    edges_sheet: Annotated[str | None, _option("NAME", "The workbook's sheet of edges.")] = None
+    nodes_sheet: Annotated[str | None, _option("NAME", "The same for the nodes.")] = None
+    labels_sheet: Annotated[str | None, _option("NAME", "The same for the labels.")] = None
+
+    @property
+    def paths(self) -> list[Path]:
+        """The files that are read, which no output may replace."""
+        return [path for path in (self.edges, self.nodes, self.labels, self.features) if path]
+
+    def read(self, **settings: Any) -> Dataset:
+        """Call `polyhop.read`, with further `settings`. Notes and errors name options as they are typed."""
+        from polyhop.io import read
+
+        given = asdict(self)
+        given["unlabeled"] = self.unlabeled or None
+        given["types"] = dict.fromkeys(given.pop("ignore") or (), "ignore")
+        for entry in self.types or ():
+            name, equals, kind = entry.rpartition("=")
+            if not equals:
+                raise InputError(f"--type takes COLUMN=number or COLUMN=category; got {entry!r}.")
+            given["types"][name] = kind
+        try:
+            data = read(**given | settings)
+        except InputError as error:
+            raise InputError(_as_flags(str(error))) from error
+        return replace(data, notes=tuple(map(_as_flags, data.notes)))
+
+
+def reads_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all the fields of `Inputs` as options, in place of its parameter ``inputs``.
+
+    The command's own arguments keep their place around EDGES. The rarer options come after its own.
+    """
+    parameters = list(inspect.signature(command, eval_str=True).parameters.values())
+    shared = list(inspect.signature(Inputs).parameters.values())
+    at = [parameter.name for parameter in parameters].index("inputs")
+    common = [parameter.name for parameter in shared].index("labels")
+    merged = [*parameters[:at], *shared[:common], *parameters[at + 1 :], *shared[common:]]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        inputs = Inputs(**{field.name: values.pop(field.name) for field in fields(Inputs)})
+        command(inputs=inputs, **values)
+
+    signature = inspect.Signature([parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in merged])
+    vars(run)["__signature__"] = signature
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
+    return run
+
+
+def _as_flags(message: str) -> str:
+    """Respell the arguments that a message names.
+
+    >>> _as_flags("Use `edges_header=0`, `unknown='drop'` or `weighted=False`.")
+    'Use --edges-header 0, --unknown drop or --unweighted.'
+    """
+
+    def respell(found: re.Match[str]) -> str:
+        name, value = found.groups()
+        if name == "types":
+            return "--type COLUMN=number|category"
+        flag = {"False": f"--un{name}", "True": f"--{name}"}.get(value)
+        return flag or f"--{name.replace('_', '-')} {value.strip(chr(39)) or value}".rstrip()
+
+    names = "|".join(field.name for field in fields(Inputs))
+    return re.sub(rf"`({names})=([^`]{{0,20}})`", respell, message)

@@ -1,0 +1,176 @@
+"""From a table of edges to numbered endpoints and weights."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polyhop.errors import InputError
+from polyhop.io.ids import WITH_POINT, as_integers, factorize, id_values, missing_id
+from polyhop.io.names import WEIGHTS, endpoint_pair, first_named, is_row_number, key
+from polyhop.io.options import Options
+from polyhop.io.table import Column, Table, as_text, every, first, matches
+from polyhop.io.values import Parser
+from polyhop.io.wording import listed, quoted
+from polyhop.types import Array
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Edges as they were listed, before they meet the node table.
+
+    Attributes
+    ----------
+    name : str
+        What messages call the source.
+    ids : Arrow array
+        The distinct ids, integers or text; `sources` and `targets` are positions among them.
+    where : callable
+        The place of an edge in its source.
+    ordered : bool
+        Whether the source lists its nodes, so that the order of `ids` is to be kept.
+    numbered : bool
+        Whether the source is a matrix, whose nodes have numbers but no names.
+    attributes : Table or None
+        What a graph file says of its nodes. The first column is their ids.
+    features, labels, masks
+        What a benchmark file says of its nodes.
+    """
+
+    name: str
+    ids: Column
+    sources: Array
+    targets: Array
+    weights: Array | None
+    directed: bool
+    where: Callable[[int], str]
+    ordered: bool = False
+    numbered: bool = False
+    attributes: Table | None = None
+    features: Any = None
+    labels: Array | None = None
+    masks: Mapping[str, Array] = field(default_factory=dict)
+
+
+def edges_from_table(table: Table, options: Options, notes: list[str]) -> Edges:
+    """Find the endpoint and weight columns, and number the endpoints."""
+    notes += table.notes
+    if len(table) == 0:
+        raise InputError(f"{table.name} has no edges. Export it again.")
+    ends = _endpoint_columns(table, options)
+    weight = weight_column(table, ends, options)
+    source, target = (quoted(table.names[end]) for end in ends)
+    notes.append(
+        f"{table.name}: {'edges run from' if options.directed else 'undirected edges join'} {source} "
+        f"{'to' if options.directed else 'and'} {target}, "
+        + ("without weights." if weight is None else f"weighted by {quoted(table.names[weight])}.")
+    )
+    if unused := [name for i, name in enumerate(table.names) if i not in (*ends, weight) and name]:
+        notes.append(f"{table.name}: did not use {listed(unused)}; `weight=` names a column of weights.")
+    kind = first_named(table.names, ["type"])
+    if options.directed is None and kind is not None and str(table.columns[kind][0]).lower() == "directed":
+        notes.append(f"{table.name}: the edges are marked Directed; `directed=True` keeps their direction.")
+    ids, (sources, targets) = _number(table, ends, notes)
+    weights = None if weight is None else read_weights(table, weight, ends, options)
+    return Edges(table.name, ids, sources, targets, weights, bool(options.directed), table.where)
+
+
+def _endpoint_columns(table: Table, options: Options) -> tuple[int, int]:
+    if len(table.names) < 2:
+        raise InputError(
+            f"{table.name} has the one column {quoted(table.names[0])}, but an edge needs two. "
+            "If another character separates them, name it with `separator=`."
+        )
+    given = [
+        None if name is None else table.find(name, purpose)
+        for name, purpose in ((options.source, "source"), (options.target, "target"))
+    ]
+    named = endpoint_pair(table.names)
+    if named is None or any(
+        own is not None and own != guess for own, guess in zip(given, named, strict=True)
+    ):
+        taken = [*given, table.find(options.weight, "weight") if options.weight else None]
+        free = [i for i in range(len(table.names)) if i not in taken]
+        other = (*WEIGHTS, "id", "edgeid", "index", "type", "date", "time", "timestamp")
+        free.sort(key=lambda i: is_row_number(table.names[i]) or key(table.names[i]) in other)
+        if len(free) < given.count(None):
+            raise InputError(f"{table.name} needs two columns of endpoints beside its weights.")
+        source, target = (free.pop(0) if own is None else own for own in given)
+        named = source, target
+    if named[0] == named[1]:
+        raise InputError(
+            f"The source and the target are both {quoted(table.names[named[0]])}. Name two columns."
+        )
+    return named
+
+
+def weight_column(table: Table, ends: tuple[int, int], options: Options) -> int | None:
+    """The column that was named, or one with a weight's name, or the third of three without names."""
+    if options.weighted is False:
+        return None
+    if options.weight is not None:
+        return table.find(options.weight, "weight")
+    others = [i for i, name in enumerate(table.names) if i not in ends and not is_row_number(name)]
+    if (named := first_named([table.names[i] for i in others], WEIGHTS)) is not None:
+        found = others[named]
+        if "weight" in key(table.names[found]) or Parser(table, options).parse(found):
+            return found
+    if options.weighted or (not table.has_header and len(others) == 1):
+        numeric = [i for i in others if (v := Parser(table, options).parse(i)) and v.kind == "number"]
+        if len(numeric) == 1:
+            return numeric[0]
+    if options.weighted:
+        raise InputError(
+            f"{table.name}: cannot tell which of {listed(table.names)} holds weights. Name it with `weight=`."
+        )
+    return None
+
+
+def read_weights(table: Table, column: int, ends: tuple[int, int], options: Options) -> Array:
+    """A column of weights, each finite and not negative."""
+    parsed = Parser(table, options).parse(column, required=True)
+    assert parsed is not None
+    weights = parsed.array
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(bad.argmax())
+        source, target = (quoted(table.columns[end][row]) for end in ends)
+        cell = table.columns[column][row]
+        raise InputError(
+            f"{table.where(row, column)}: the edge from {source} to {target} has "
+            + (f"the weight {quoted(cell)}" if cell.is_valid else "no weight")
+            + ". A weight must be a finite number, not negative. Correct it, or ignore weights with "
+            "`weighted=False`."
+        )
+    return weights
+
+
+def _number(table: Table, ends: tuple[int, int], notes: list[str]) -> tuple[Column, list[Array]]:
+    columns = [id_values(table, end) for end in ends]
+    if columns[0].type != columns[1].type:
+        columns = list(map(as_text, columns))
+    ids, codes = factorize(columns)
+    if ids.type != pa.string():
+        return ids, codes
+    # Tidy the distinct ids rather than every row.
+    tidy = as_text(ids, trim=not table.typed)
+    if (blank := first(pc.is_null(tidy))) is not None:
+        side = 0 if blank in codes[0] else 1
+        raise missing_id(table, int(np.argmax(codes[side] == blank)), ends[side])
+    if not table.typed and (pointed := _written_as_floats(tidy, codes)) is not None:
+        notes.append(f"{table.name}: read ids such as {quoted(tidy[pointed])} as whole numbers.")
+        tidy = pc.replace_substring_regex(tidy, WITH_POINT, r"\1")
+    if not tidy.equals(ids):
+        ids, (renumbered,) = factorize([tidy])
+        codes = [renumbered[side] for side in codes]
+    return ids if table.typed else as_integers(ids), codes
+
+
+def _written_as_floats(ids: Column, codes: list[Array]) -> int | None:
+    """The position of an id such as ``7.0``, if a whole column is written so."""
+    for side in codes:
+        if every(matches(ids.take(side[:100]), WITH_POINT)) and every(matches(ids, WITH_POINT).take(side)):
+            return int(side[0])
+    return None

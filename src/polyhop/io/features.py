@@ -1,0 +1,214 @@
+"""From the remaining columns of a node table to a frame of numbers, booleans and categories."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polyhop.errors import InputError
+from polyhop.io.limits import check_columns
+from polyhop.io.names import NEO4J, distinct, is_id_name, is_row_number, key, plain_name
+from polyhop.io.options import Options
+from polyhop.io.table import Column, Table, first, is_scalar, whole
+from polyhop.io.values import Parser, Values
+from polyhop.io.wording import counted, listed, quoted
+
+FEW_VALUES = 20
+"""Text with no more distinct values than this is always a category."""
+
+
+def read_features(table: Table, used: Collection[int], options: Options, notes: list[str]) -> dict[str, Any]:
+    """The columns of `table` other than those `used`, by name, each as an array or a categorical."""
+    table, parents = _flat(table, used, notes)
+    kinds = _chosen_kinds(table, parents, options)
+    parser = Parser(table, options)
+    features: dict[str, Any] = {}
+    read: dict[str, list[str]] = defaultdict(list)
+    left_out: dict[str, list[str]] = defaultdict(list)
+    remarks: dict[str, list[str]] = defaultdict(list)
+    for column, own in enumerate(table.names):
+        name, kind = kinds.get(column, (own, None if options.columns is None else "unused"))
+        if kind in ("ignore", "unused"):
+            left_out["as asked" if kind == "ignore" else "as the model does not use them"].append(own)
+            continue
+        if kind is None and (reason := _unusable(table, column)):
+            left_out[reason].append(own)
+            continue
+        parsed = None if kind == "category" else parser.parse(column, required=kind == "number")
+        if parsed and kind is None and _has_leading_zeros(table.columns[column], parsed):
+            parsed = None
+        if parsed is None:
+            values: Any = categorical(table.text(column))
+            if kind is None and len(values.categories) > max(
+                FEW_VALUES, np.count_nonzero(values.codes >= 0) / 2
+            ):
+                left_out["as free text or ids"].append(own)
+                continue
+            note_near_duplicates(values.categories, f"{table.name}, column {quoted(own)}", notes)
+        else:
+            values = _checked(table, column, parsed)
+            if parsed.remark:
+                remarks[parsed.remark].append(own)
+        features[name] = values
+        read[parsed.kind if parsed else "category"].append(name)
+    if read:
+        found = (f"{counted(len(v), f'{kind} column')} ({listed(v, 6)})" for kind, v in read.items())
+        notes.append(f"{table.name}: the features are {', '.join(found)}.")
+    notes += (f"{table.name}: read {listed(names)} {remark}." for remark, names in remarks.items())
+    for reason, names in left_out.items():
+        advice = "; `types=` changes that" if reason.endswith("ids") else ""
+        notes.append(f"{table.name}: left out {listed(names, 30)} {reason}{advice}.")
+    return (
+        features
+        if options.columns is None
+        else {name: features[name] for name in options.columns if name in features}
+    )
+
+
+def categorical(text: Column) -> Any:
+    """Text as a pandas categorical with sorted categories. An accent is one character however it was saved."""
+    encoded = text.dictionary_encode()
+    words = pc.utf8_normalize(encoded.dictionary, "NFC")
+    categories = pc.unique(words).sort()
+    codes = pc.fill_null(pc.index_in(words, categories).take(encoded.indices), -1)
+    return pd.Categorical.from_codes(codes.to_numpy(), pd.Index(categories.to_pandas()), validate=False)
+
+
+def note_near_duplicates(words: Collection[str], place: str, notes: list[str]) -> None:
+    """Point out two values that may be one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for word in words if len(words) <= 10_000 else ():
+        loose = (
+            key(word)
+            if len(word) > 3 and re.fullmatch(r"[^\W\d][\w ]*\.?", word)
+            else word.casefold().strip()
+        )
+        other = seen.setdefault(re.sub(r"^(-?\d+)\.0+$", r"\1", loose), word)
+        if other != word:
+            notes.append(f"{place}: {quoted(other)} and {quoted(word)} count as different values.")
+            return
+
+
+def _flat(table: Table, used: Collection[int], notes: list[str]) -> tuple[Table, list[str]]:
+    """The unused columns under distinct names, with each list spread out; and the name each came from."""
+    names, columns, parents = [], [], []
+    for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
+        annotation = NEO4J.fullmatch(name)
+        if position in used or (annotation and annotation["role"] == "IGNORE"):
+            continue
+        if (
+            annotation
+            and annotation["list"]
+            and annotation["role"].lower() in ("float", "double", "int", "long")
+        ):
+            values = pc.split_pattern(table.text(position), ";")
+        elif not _is_number_list(values):
+            names.append(plain_name(name) or f"Unnamed: {position}")
+            columns.append(values)
+            parents.append(name)
+            continue
+        parts = _spread(table, position, whole(values))
+        names += (f"{plain_name(name)}[{i}]" for i in range(len(parts)))
+        columns += parts
+        parents += [plain_name(name)] * len(parts)
+    check_columns(len(names), table.name)
+    unique = distinct(names)
+    if renamed := [new for new, old in zip(unique, names, strict=True) if new != old]:
+        notes.append(f"{table.name}: column names repeat, so the later ones are called {listed(renamed)}.")
+    return replace(table, names=unique, columns=columns), parents
+
+
+def _is_number_list(values: Column) -> bool:
+    if not pa.types.is_nested(values.type) or not hasattr(values.type, "value_type"):
+        return False
+    item = values.type.value_type
+    return bool(pa.types.is_floating(item) or pa.types.is_integer(item) or pa.types.is_boolean(item))
+
+
+def _spread(table: Table, column: int, lists: Column) -> list[Column]:
+    """One column for each position in lists of equal length. Lists of whole numbers may be ids instead."""
+    lengths = pc.list_value_length(lists)
+    width = pc.max(lengths).as_py() or 0
+    check_columns(width, f"{table.name}, column {quoted(table.names[column])},")
+    odd = first(pc.and_(pc.not_equal(lengths, width), pc.not_equal(lengths, 0)))
+    if width == 0 or (odd is not None and pa.types.is_integer(lists.type.value_type)):
+        return [lists]
+    if odd is not None:
+        raise InputError(
+            f"{table.where(odd, column)}: the list has {counted(lengths[odd].as_py(), 'value')}, and others "
+            f"have {width}. Give each node a list of the same length, or none."
+        )
+    items = pc.list_flatten(lists)
+    filled = pc.fill_null(lengths, 0).to_numpy() > 0
+    starts = (np.cumsum(filled) - 1) * width
+    return [items.take(pa.array(starts + i, mask=~filled)) for i in range(width)]
+
+
+def _chosen_kinds(table: Table, parents: list[str], options: Options) -> dict[int, tuple[str, str]]:
+    """The name and kind of each column that the user or a saved model decided on."""
+    kinds = {}
+    for name, kind in options.types.items():
+        spread = [i for i, parent in enumerate(parents) if parent == name]
+        for column in spread or [table.find(name, "feature")]:
+            kinds[column] = table.names[column], kind
+    if missing := [name for name in options.columns or () if not table.search(name)]:
+        raise InputError(
+            f"{table.name} lacks {counted(len(missing), 'column')} that the model needs: {listed(missing)}. "
+            "Add each, with empty cells if its values are not known."
+        )
+    for name, kind in (options.columns or {}).items():
+        kinds[table.find(name, "feature")] = name, kind
+    return kinds
+
+
+def _unusable(table: Table, column: int) -> str | None:
+    """Why a column is no feature, whatever its cells spell."""
+    name, values = table.names[column], table.columns[column]
+    if values.null_count == len(values):
+        return "as empty"
+    if not is_scalar(values):
+        return "as neither single values nor lists of numbers"
+    if is_id_name(name) or is_row_number(name):
+        text = table.text(column)
+        if pc.count_distinct(text).as_py() > 0.95 * (len(text) - text.null_count):
+            return "as free text or ids"
+    return None
+
+
+def _has_leading_zeros(text: Column, parsed: Values) -> bool:
+    """Whether the column holds codes such as ``007``, which are not amounts."""
+    if (
+        text.type != pa.string()
+        or parsed.kind != "number"
+        or text.nbytes <= 5.2 * len(text)
+        and _is_short(text)
+    ):
+        return False
+    padded = (
+        text.filter(pc.starts_with(text, "0"))
+        if np.array_equal(parsed.array, parsed.array.round(), True)
+        else None
+    )
+    return padded is not None and bool(pc.any(pc.match_substring_regex(padded, r"^0\d+$")).as_py())
+
+
+def _is_short(text: Column) -> bool:
+    return bool(pc.max(pc.binary_length(text)).as_py() == 1)
+
+
+def _checked(table: Table, column: int, parsed: Values) -> Any:
+    if (infinite := np.isinf(parsed.array)).any():
+        row = int(infinite.argmax())
+        raise InputError(
+            f"{table.where(row, column)}: {quoted(table.columns[column][row])} is not finite. "
+            "Correct it or empty the cell."
+        )
+    if parsed.kind == "boolean" and not np.isnan(parsed.array).any():
+        return parsed.array.astype(bool)
+    return parsed.array
