@@ -97,13 +97,16 @@ class Standardizer:
             center[j], spread[j], skew[j] = np.ravel(_moments(column[:, None]))
             low, high = column.min(), column.max()
             if ((column == low) | (column == high)).all():
-                span[j] = high - low
+                span[j] = high / 4 - low / 4
             elif abs(skew[j]) > MAX_SKEW:
-                knee = np.quantile(abs(column[column != 0]), 0.1)
+                knee = max(
+                    np.quantile(abs(column[column != 0]), 0.1, method="lower"), 1e-15 * max(high, -low)
+                )
                 logged = np.ravel(_moments(np.arcsinh(column / knee)[:, None]))
                 if abs(logged[2]) < abs(skew[j]):
                     pivot[j], center[j], spread[j] = knee, logged[0], logged[1]
-        spread = np.maximum(spread, span / 4)
+        spread = np.maximum(spread, span)
+        spread[spread < np.finfo(X.dtype).tiny] = 0
         if not pivot.any() and (abs(center) < 0.1).all() and (abs(spread - 1) < 0.1).all():
             center, spread = np.zeros_like(center), np.ones_like(spread)
         return cls(pivot, center, np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0))
@@ -120,10 +123,10 @@ class Standardizer:
         def fill(start: int, stop: int) -> None:
             for low in range(start, stop, step):
                 rows = slice(low, min(low + step, stop))
-                block = np.subtract(X[rows], center, out=out[rows])
-                if len(skewed):
-                    block[:, skewed] = np.arcsinh(X[rows, skewed] / self.pivot[skewed]) - center[skewed]
                 with np.errstate(over="ignore"):
+                    block = np.subtract(X[rows], center, out=out[rows])
+                    if len(skewed):
+                        block[:, skewed] = np.arcsinh(X[rows, skewed] / self.pivot[skewed]) - center[skewed]
                     block *= factor
                 np.clip(block, -MAX_SCORE, MAX_SCORE, out=block)
                 if has_gaps:

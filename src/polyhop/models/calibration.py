@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from polyhop.models.blas import over_blocks
+from polyhop.models.blas import over_blocks, serial_blas
 from polyhop.types import Array
 
+TOLERANCE = 0.1
 MIN_SLOPE = 0.02
 """More evidence for a class never lowers its probability, however noisy the held-out scores were."""
 
@@ -42,11 +44,8 @@ class Calibration:
         unit = 1 / spread if spread > 1e-9 else 0.0
         # Classes along the first axis: NumPy reduces quickly across long rows.
         z = np.ascontiguousarray(((scores - center) * unit).T, dtype=np.float32)
-        counts = np.bincount(codes, weights, width) + 0.5 * weights.min()
-        start = np.concatenate([np.ones(width), np.log(counts / counts.sum())])
-        precision = np.diag(np.repeat([4.0, 1.0], width))
-        precision[:width, :width] += (0.25 / width - 4.0) / width
-        theta = _newton(z, codes, weights, start, precision)
+        with serial_blas():
+            theta = _Likelihood(z, codes, weights).minimize()
         scale = np.maximum(theta[:width], MIN_SLOPE) * unit
         return cls(scale, theta[width:] - center * scale)
 
@@ -70,40 +69,75 @@ def softmax(logits: Array, bias: Array | None = None) -> Array:
     return logits
 
 
-def _newton(z: Array, codes: Array, weights: Array, start: Array, precision: Array) -> Array:
-    width, n = z.shape
-    own = z[codes, np.arange(n)].astype(np.float64)
-    observed = np.concatenate([np.bincount(codes, weights * own, width), np.bincount(codes, weights, width)])
-    root = np.sqrt(weights).astype(z.dtype)
+class _Likelihood:
+    """The penalised log loss of standardised scores `z`, given all the scales and then all the biases."""
 
-    def evaluate(theta: Array) -> tuple[float, Array]:
-        scale, bias = theta.astype(z.dtype).reshape(2, width, 1)
-        p = z * scale + bias
+    def __init__(self, z: Array, codes: Array, weights: Array) -> None:
+        width, n = z.shape
+        self.z, self.weights, self.root = z, weights, np.sqrt(weights).astype(z.dtype)
+        counts = np.bincount(codes, weights, width)
+        self.observed = np.r_[np.bincount(codes, weights * z[codes, np.arange(n)], width), counts]
+        counts = counts + 0.5 * weights.min()
+        self.prior = np.r_[np.ones(width), np.log(counts / counts.sum())]
+        self.precision = np.eye(2 * width)
+        self.precision[:width, :width] += (0.25 / width - 1) / width
+
+    def __call__(self, theta: Array) -> tuple[float, Array]:
+        """The loss, and the probabilities times the roots of the weights."""
+        scale, bias = theta.astype(self.z.dtype).reshape(2, -1, 1)
+        p = self.z * scale
+        p += bias
         top = p.max(axis=0)
         p -= top
         total = np.exp(p, out=p).sum(axis=0)
-        penalty = (theta - start) @ precision @ (theta - start) / 2
-        return float(weights @ (np.log(total) + top) - theta @ observed + penalty), p * (root / total)
+        p *= self.root / total
+        penalty = (theta - self.prior) @ self.precision @ (theta - self.prior) / 2
+        return float(self.weights @ (np.log(total) + top) - theta @ self.observed + penalty), p
 
-    theta, diagonal = start, np.arange(width)
-    loss, p = evaluate(theta)
-    for _ in range(50):
-        slopes = np.concatenate([p * z, p])
-        expected = (slopes @ root).astype(np.float64)
-        hessian = precision - slopes @ slopes.T
-        hessian[diagonal, diagonal] += (slopes[:width] * z) @ root
-        hessian[diagonal, diagonal + width] += expected[:width]
-        hessian[diagonal + width, diagonal] += expected[:width]
-        hessian[diagonal + width, diagonal + width] += expected[width:]
-        gradient = expected - observed + precision @ (theta - start)
-        step = np.linalg.solve(hessian, gradient)
-        if gradient @ step < 1e-4 * min(n, 1000):
-            return np.asarray(theta - step)
-        for length in 0.5 ** np.arange(12):
-            trial_loss, p = evaluate(theta - length * step)
-            if trial_loss < loss:
-                theta, loss = theta - length * step, trial_loss
+    def shared_step(self, theta: Array, p: Array) -> tuple[Array, float]:
+        """Newton's step for one scale common to all classes, and twice the gain that it promises."""
+        moved = p * self.z
+        means = moved.sum(axis=0)
+        gradient = means @ self.root - self.observed[: len(p)].sum() + 0.25 * (theta[0] - 1)
+        curvature = max(np.einsum("cn,cn->n", moved, self.z) @ self.root - means @ means, 0) + 0.25
+        return np.repeat([gradient / curvature, 0], len(p)), float(gradient**2 / curvature)
+
+    def full_step(self, theta: Array, p: Array) -> tuple[Array, float]:
+        """Newton's step for every scale and bias, and twice the gain that it promises."""
+        slopes = np.concatenate([p * self.z, p])
+        expected = (slopes @ self.root).astype(np.float64)
+        cross, own = map(np.diag, expected.reshape(2, -1))
+        blocks = np.block([[np.diag((slopes[: len(p)] * self.z) @ self.root), cross], [cross, own]])
+        gradient = expected - self.observed + self.precision @ (theta - self.prior)
+        step = np.linalg.solve(blocks - slopes @ slopes.T + self.precision, gradient)
+        return step, float(gradient @ step)
+
+    def minimize(self) -> Array:
+        """Fit a common scale, then move towards the full fit as far as its gain exceeds that of noise."""
+        shared, shared_loss, p = self._descend(self.shared_step, self.prior, *self(self.prior))
+        noise = len(shared) - 2
+        full, loss, _ = self._descend(self.full_step, shared, shared_loss, p, noise)
+        gain = 2 * (shared_loss - loss)
+        return shared + (1 - noise / gain) * (full - shared) if gain > noise else shared
+
+    def _descend(
+        self,
+        newton: Callable[[Array, Array], tuple[Array, float]],
+        theta: Array,
+        loss: float,
+        p: Array,
+        worth: float = 0,
+    ) -> tuple[Array, float, Array]:
+        """Take damped Newton steps, unless the first promises less than `worth`."""
+        for iteration in range(50):
+            step, gain = newton(theta, p)
+            if gain < max(TOLERANCE, 0 if iteration else worth):
                 break
-        else:
-            break
-    return theta
+            for length in 0.5 ** np.arange(12):
+                trial_loss, trial_p = self(theta - length * step)
+                if trial_loss < loss:
+                    theta, loss, p = theta - length * step, trial_loss, trial_p
+                    break
+            else:
+                break
+        return theta, loss, p

@@ -80,15 +80,19 @@ class RidgePath:
         gram, right = self._kernel() if self._dual else self._covariance(weights is not None)
         values, vectors = np.linalg.eigh(gram)
         # Directions within rounding error of zero hold no data; a weak penalty must not amplify them.
-        floor = np.finfo(X.dtype).eps * values.max(initial=0) + 1e-13 * self._total * self._mean @ self._mean
+        floor = (
+            max(float(np.finfo(X.dtype).eps), 1e-13) * values.max(initial=0)
+            + 1e-13 * self._total * self._mean @ self._mean
+        )
         self._values, self._vectors = values[values > floor], vectors[:, values > floor]
-        self._projected = self._vectors.T @ right
+        self._projected = self._vectors.T @ right * (np.sqrt(self._values)[:, None] if self._dual else 1)
         self.alphas = RELATIVE_ALPHAS * (self._values.mean() if len(self._values) else 1.0)
         self._held: tuple[Array | None, Array, Array, Array] | None = None
 
     def solve(self, alpha: float) -> Linear:
         """The fitted map from features to evidence. Add `prior` for the prediction of ridge regression."""
-        coef = self._vectors @ (self._projected / (self._values + alpha)[:, None])
+        divisor = (self._values + alpha) * (np.sqrt(self._values) if self._dual else 1)
+        coef = self._vectors @ (self._projected / divisor[:, None])
         if self._dual:
             coef *= np.sqrt(self._weights)[:, None]
             coef = self._X.T @ coef - np.outer(self._mean, coef.sum(axis=0))
