@@ -101,14 +101,15 @@ def _draw_tiles(
                 # The whole part of an exponential of this mean is the number of misses before a hit.
                 mean_skip = -1 / math.log1p(-chance)
                 width, area = np.uint64(widths[other]), widths[band] * widths[other]
-                cell = -1
-                while (skip := rng.standard_exponential() * mean_skip) < area - 1 - cell:
+                cell, skip = -1, rng.standard_exponential() * mean_skip
+                while skip < area - 1 - cell:
                     cell += int(skip) + 1
                     row, column = np.uint64(cell) // width, np.uint64(cell) % width
                     if at == end:
                         raise OverflowError("A band drew more edges than it has room for.")
                     pairs[at, 0], pairs[at, 1] = row, column
                     at += (other != band) | (column > row)
+                    skip = rng.standard_exponential() * mean_skip
             tiles[band, other + 1] = at
             entries[band] += at - tiles[band, other]
             entries[other] += at - tiles[band, other]

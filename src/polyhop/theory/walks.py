@@ -100,7 +100,7 @@ def _seconds(method: str, classes: int, depth: int, per_class: bool) -> float:
         terms = (0, 9, 105, 1443, 25498)[depth]
         products = (depth > 1) * 4e-11 * classes**3 + (depth > 3) * 2e-11 * classes**4
         if per_class:
-            products += 1e-8 * classes**3 + (depth > 1) * 1e-10 * classes**4
+            products += 1e-8 * classes**3 + (depth > 1) * 2e-11 * classes**4
         return terms * (5e-5 + 1e-8 * classes**2 + products)
     if per_class:
         return 1e-10 * depth * classes * (2 * classes**2 + depth) * len(tree.monomials(depth)) ** 4 / 4
