@@ -51,15 +51,18 @@ class Calibration:
 
     def __call__(self, scores: Array) -> Array:
         """Probabilities for `scores` of shape (n, classes), in their dtype."""
-        return softmax(scores * self.scale.astype(scores.dtype), self.bias)
+        return softmax(scores.copy(), self.bias, self.scale)
 
 
-def softmax(logits: Array, bias: Array | None = None) -> Array:
-    """Replace each row of `logits`, plus `bias`, with its softmax, in place."""
-    offsets = np.zeros(logits.shape[1], logits.dtype) if bias is None else bias.astype(logits.dtype)
+def softmax(logits: Array, bias: Array | None = None, scale: Array | None = None) -> Array:
+    """Replace each row of `logits`, times `scale` plus `bias`, with its softmax, in place."""
 
     def normalize(rows: slice) -> None:
-        block = np.add(logits[rows].T, offsets[:, None], order="C")
+        block = logits[rows].T.copy()
+        if scale is not None:
+            block *= scale.astype(block.dtype)[:, None]
+        if bias is not None:
+            block += bias.astype(block.dtype)[:, None]
         block -= block.max(axis=0)
         np.exp(block, out=block)
         block /= block.sum(axis=0)

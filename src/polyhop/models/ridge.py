@@ -76,6 +76,8 @@ class RidgePath:
             self.prior = np.bincount(targets, self._weights, n_classes or 0) / self._total
         else:
             self.prior = self._weights @ targets / self._total
+        squares = self._total if targets.ndim == 1 else self._weights @ np.square(targets).sum(axis=1)
+        self._variation = squares - self._total * self.prior @ self.prior
         self._dual = n <= d
         gram, right = self._kernel() if self._dual else self._covariance(weights is not None)
         values, vectors = np.linalg.eigh(gram)
@@ -113,6 +115,14 @@ class RidgePath:
         share = weights / self._total
         others = np.maximum(1 - share, 1e-12)
         return np.asarray((fitted - reach / others * targets) / np.maximum(others - reach, 1e-12))
+
+    def generalized_error(self, alpha: float) -> float:
+        """Generalised cross-validation: the leave-one-out error, were all rows equally influential."""
+        kept = self._values / (self._values + alpha)
+        explained = np.square(self._projected).sum(axis=1) @ (kept * (2 - kept) / self._values)
+        return float(
+            (self._variation - explained) / max(1 - (1 + kept.sum()) / len(self._weights), 1e-9) ** 2
+        )
 
     def _centered_targets(self, rows: Array | slice) -> Array:
         targets = self._targets[rows]
