@@ -30,11 +30,11 @@ def s2gc(depth: int = 16, alpha: float = 0.05) -> Array:
     """``alpha I + (1 - alpha) mean(S, ..., S^depth)``: simple spectral convolution (Zhu and Koniusz 2021)."""
     check_depth(depth, least=1)
     _check_share(alpha)
-    return np.r_[alpha, np.full(depth, (1 - alpha) / depth)]
+    return np.array([alpha] + [(1 - alpha) / depth] * depth)
 
 
 def appnp(depth: int = 10, alpha: float = 0.1) -> Array:
-    """`depth` steps of personalised PageRank that restart with probability `alpha` (Gasteiger et al. 2019)."""
+    """Personalised PageRank that restarts with probability `alpha` (Gasteiger et al. 2019)."""
     check_depth(depth)
     _check_share(alpha)
     coefficients = (1.0 - alpha) ** np.arange(depth + 1)

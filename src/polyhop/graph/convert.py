@@ -65,6 +65,7 @@ def from_matrix(matrix: Sparse, nodes: Array | None, weighted: bool) -> tuple[CS
 
 def edge_list(source: Any, nodes: Any, weighted: bool, n_rows: int | None = None) -> EdgeList | None:
     """The edges of `source`, or None if it is a matrix."""
+    weights: Any
     if sp.issparse(source):
         return None
     if is_a(source, "networkx", "Graph"):
@@ -101,12 +102,12 @@ def edge_list(source: Any, nodes: Any, weighted: bool, n_rows: int | None = None
         if array.ndim == 2 and len(array) == array.shape[1]:
             return None
         raise InputError(
-            f"An array of shape {array.shape} is neither a square matrix nor a 2 x E edge_index. For a row per "
-            "edge use Graph.from_edges(*array.T); for lists of neighbours, Graph.from_neighbors(array)."
+            f"An array of shape {array.shape} is neither a square matrix nor a 2 x E edge_index. "
+            "For a row per edge use Graph.from_edges(*array.T); for neighbours, Graph.from_neighbors(array)."
         )
     raise InputError(
-        f"Cannot use {type(source).__name__} as a graph. Give a Graph, a SciPy matrix, a networkx, igraph or PyG "
-        "graph, an edge_index or a frame of edges; for a file, use polyhop.read."
+        f"Cannot use {type(source).__name__} as a graph. Give a Graph, a SciPy matrix, a networkx, igraph "
+        "or PyG graph, an edge_index or a frame of edges; for a file, use polyhop.read."
     )
 
 
@@ -135,7 +136,10 @@ def _numpy(array: Any) -> Array:
 
 
 def _from_edge_index(ends: Array, weights: Any, nodes: Any, count: int | None) -> EdgeList:
-    count = int(ends.max(initial=-1)) + 1 if count is None else count
+    if count is None:
+        count = int(ends.max(initial=-1)) + 1 if nodes is None else len(nodes)
+    elif nodes is not None and len(nodes) != count:
+        raise InputError(f"The graph has {count:,} nodes, but {len(nodes):,} ids were given.")
     if count > MAX_INDEX:
         raise InputError(
             f"An edge_index holds row numbers, not ids such as {count - 1}. Use Graph.from_edges."

@@ -8,10 +8,11 @@ from polyhop.errors import InputError
 from polyhop.graph.ids import show
 from polyhop.kernels.csr import CSR, offsets
 from polyhop.kernels.jit import jit
-from polyhop.kernels.threads import over_range, run_tasks, thread_count
+from polyhop.kernels.threads import run_tasks, thread_count
 from polyhop.types import Array
 
 MERGES = ("max", "sum", "mean")
+CHUNK = 1 << 16
 WEIGHT_RANGE = 1e-250, 1e250
 """Weights other than zero lie in this range, so that degrees and their inverses are finite."""
 
@@ -40,8 +41,13 @@ def first_bad_weight(weights: Array) -> int | None:
 
 def weight_error(source: object, target: object, weight: float) -> InputError:
     return InputError(
-        f"The edge from {show(source)} to {show(target)} has weight {weight:g}. Weights must be finite and not "
-        f"negative (0, or {WEIGHT_RANGE[0]:g} to {WEIGHT_RANGE[1]:g}). Correct it, or ignore the weights."
+        f"The edge from {show(source)} to {show(target)} has weight {weight:g}. A weight must be "
+        + (
+            "zero or between {:g} and {:g}".format(*WEIGHT_RANGE)
+            if 0 < weight < np.inf
+            else "finite and not negative"
+        )
+        + ". Correct it, or ignore the weights."
     )
 
 
@@ -49,14 +55,7 @@ def assemble(
     rows: Array, columns: Array, weights: Array | None, n: int, directed: bool, merge: str
 ) -> tuple[CSR, Merged]:
     """The adjacency matrix of edges between positions below `n`. Their order does not affect it."""
-    keys = np.empty(len(rows), np.uint64)
-
-    def make_keys(start: int, stop: int) -> None:
-        for at in range(start, stop, 1 << 16):
-            part = slice(at, min(at + (1 << 16), stop))
-            _make_keys(rows[part].astype(np.int64), columns[part].astype(np.int64), directed, keys[part])
-
-    over_range(make_keys, len(keys), 4)
+    keys = _keys(rows, columns, directed)
     if weights is None:
         _sort(keys)
         values = np.empty(0)
@@ -69,6 +68,22 @@ def assemble(
     unit = weights is None or bool((values[:size] == 1).all())
     matrix = CSR(offsets(counts), indices[:size], None if unit else values[:size])
     return matrix if directed else matrix.transposed(keep=True), Merged(*merged)
+
+
+def _keys(rows: Array, columns: Array, directed: bool) -> Array:
+    """A key for each edge: 31 bits of row, 31 of column, and one that tells whether the two were swapped."""
+    keys = np.empty(len(rows), np.int64)
+
+    def fill(start: int) -> None:
+        part = slice(start, start + CHUNK)
+        row, column = rows[part].astype(np.int64), columns[part].astype(np.int64)
+        if directed:
+            keys[part] = row << 32 | column << 1
+        else:
+            keys[part] = np.minimum(row, column) << 32 | np.maximum(row, column) << 1 | (row > column)
+
+    run_tasks(fill, range(0, len(keys), CHUNK))
+    return keys
 
 
 def _sort(keys: Array) -> None:
@@ -91,26 +106,17 @@ def _sort_with(keys: Array, weights: Array) -> tuple[Array, Array]:
 
 
 @jit
-def _make_keys(rows: Array, columns: Array, directed: bool, keys: Array) -> None:
-    """31 bits of row, 31 of column, and one that tells whether the two were swapped."""
-    for k in range(len(keys)):
-        swap = not directed and rows[k] > columns[k]
-        row, column = (columns[k], rows[k]) if swap else (rows[k], columns[k])
-        keys[k] = row << 32 | column << 1 | swap
-
-
-@jit
 def _merge(
     keys: Array, values: Array, largest: bool, mean: bool, counts: Array, indices: Array
 ) -> tuple[int, int, int, int]:
     """Turn sorted keys into rows, packing the merged weights at the front of `values`."""
     size = repeated = mirrored = zeros = k = 0
     while k < len(keys):
-        pair, first = np.int64(keys[k]) >> 1, k
+        pair, first = keys[k] >> 1, k
         forward = backward = 0.0
-        while k < len(keys) and np.int64(keys[k]) >> 1 == pair:
+        while k < len(keys) and keys[k] >> 1 == pair:
             weight = values[k] if len(values) else 1.0
-            if np.int64(keys[k]) & 1:
+            if keys[k] & 1:
                 backward += weight
             else:
                 forward += weight

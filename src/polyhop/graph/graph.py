@@ -278,7 +278,7 @@ class Graph:
 
 
 def as_graph(graph: GraphLike, n_rows: int | None = None) -> Graph:
-    """`graph` itself if it is prepared already. `n_rows`, the rows of the features, sizes an ``edge_index``."""
+    """`graph` itself if it is prepared. `n_rows`, the rows of the features, sizes an ``edge_index``."""
     if isinstance(graph, Graph):
         return graph
     edges = edge_list(graph, None, True, n_rows)

@@ -71,8 +71,8 @@ def number(sources: Array, targets: Array) -> tuple[Array, Array, Array]:
         raise InputError(
             f"The ids are of mixed kinds ({error}). Make all of them text, or pass nodes=."
         ) from error
-    codes = np.argsort(order).astype(np.int32)[codes]
-    return nodes[order], codes[: len(sources)], codes[len(sources) :]
+    ranks = np.argsort(order).astype(np.int32)[codes]
+    return nodes[order], ranks[: len(sources)], ranks[len(sources) :]
 
 
 def locate(nodes: Array, *wanted: Array, name: str = "nodes") -> list[Array]:

@@ -1,11 +1,13 @@
 """The matrices ``S`` that move features along edges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from polyhop.errors import InputError
+from polyhop.graph.schedule import community_order, may_repay
 from polyhop.kernels import dense, sparse
 from polyhop.kernels.csr import CSR, checked, offsets
 from polyhop.kernels.jit import jit
@@ -26,6 +28,8 @@ class Operator:
     matrix: CSR
     n_columns: int
     dtype: np.dtype
+    schedule: tuple[CSR, Array] | None = None
+    """The same rows in a faster order, and where each belongs."""
 
     __array_ufunc__ = None
 
@@ -36,6 +40,20 @@ class Operator:
     def take(self, rows: Array) -> "Operator":
         """The operator of the given rows alone: ``S.take(rows) @ X == (S @ X)[rows]``."""
         return Operator(self.matrix.take(rows), self.n_columns, self.dtype)
+
+    def for_hops(self, depth: int, X: Matrix) -> "Operator":
+        """An operator with identical results, tuned for `depth` hops of `X` if that will save time.
+
+        Tuning is done once, and keeps a second copy of the matrix.
+        """
+        if sp.issparse(X) or not may_repay(self.matrix, depth, X.shape[1] * self.dtype.itemsize):
+            return self
+        return replace(self, schedule=self._schedule)
+
+    @cached_property
+    def _schedule(self) -> tuple[CSR, Array] | None:
+        order = community_order(self.matrix) if self.matrix.n_rows == self.n_columns else None
+        return None if order is None else (self.matrix.take(order), order)
 
     def to_scipy(self) -> Sparse:
         """A SciPy copy."""
@@ -63,7 +81,8 @@ class Operator:
                 or (weight and addend.shape != shape)
             ):
                 raise ValueError(f"out and addend must be {self.dtype} matrices of shape {shape}.")
-            finite = dense.multiply(self.matrix, None, self._rows(X), result, weight, addend)
+            matrix, order = self.schedule or (self.matrix, None)
+            finite = dense.multiply(matrix, order, self._rows(X), result, weight, addend)
         if not finite:
             advice = "Use a normalised operator or fewer hops" + (
                 ", or float64" if self.dtype == "f4" else ""

@@ -72,7 +72,7 @@ class CSR:
         return found
 
     def transposed(self, keep: bool = False) -> "CSR":
-        """The transpose of a square matrix; with `keep`, the symmetric matrix of which it is the upper half."""
+        """The transpose of a square matrix; with `keep`, the symmetric matrix whose upper half it is."""
         counts = np.zeros(self.n_rows, np.int64)
         _count_columns(self.indices, counts)
         if keep:

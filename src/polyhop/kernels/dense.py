@@ -6,6 +6,9 @@ Every width sums a column in the same order with the same operations: the result
 threads, on the order of the rows, or on how the columns are cut into blocks.
 """
 
+from functools import partial
+from itertools import groupby
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -28,11 +31,13 @@ TILE = 16
 """Registers of sums. Wider rows are summed a tile at a time."""
 LINES_AHEAD = 64
 """How far prefetching runs ahead of the sums."""
+BATCH = 256
+"""Rows handed to the inner loop at a time."""
 LONG_ROW = 128
 BLOCK = 32
 """A row of more than `LONG_ROW` entries is summed in blocks of this many, which add up in float64."""
 
-_NO_ORDER = frozen(np.empty(0, np.int32))
+_NO_ORDER = frozen(np.zeros(1, np.int32))
 
 
 def empty(rows: int, width: int, dtype: np.dtype) -> Array:
@@ -55,6 +60,7 @@ def multiply(
     arguments = (
         *(matrix.indptr, matrix.indices, matrix.stored_values(X.dtype)),
         _NO_ORDER if order is None else frozen(order),
+        order is not None,
         *_flat(frozen(X)),
         *_flat(out),
         *_flat(frozen(X if addend is None else addend)),
@@ -72,94 +78,154 @@ def _flat(X: Array) -> tuple[Array, int]:
     return as_strided(X, ((len(X) - 1) * step + X.shape[1],), (X.itemsize,)), step
 
 
-def _emit_tile(builder: Any, scalar: Any, size: int, lanes: int, count: int, arguments: list[Any]) -> Any:
-    """Emit the loop of `_sum_tile` for `count` vectors of `lanes` numbers of `size` bytes."""
-    indices, values, value_step, X, step, first, last, column, width, ahead, end, hint, out, at = arguments
-    i32, i64 = ir.IntType(32), ir.IntType(64)
+def _keep_rolled(module: Any, back_edge: Any) -> None:
+    """Forbid unrolling a loop: rows are short, and each loop for a remainder costs a mispredicted branch."""
+    setting = module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = loop, setting
+    back_edge.set_metadata("llvm.loop", loop)
+
+
+def _emit_rows(builder: Any, scalar: Any, size: int, lanes: int, count: int, given: Any) -> Any:
+    """Emit the loops of `_sum_rows` for `count` vectors of `lanes` numbers of `size` bytes."""
+    i32, i64, bits = ir.IntType(32), ir.IntType(64), ir.IntType(lanes)
     vector, byte_pointer = ir.VectorType(scalar, lanes), ir.IntType(8).as_pointer()
 
     def declare(name: str, result: Any, *inputs: Any) -> Any:
         return cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, inputs), name)
 
-    def row_of(entry: Any, offset: Any) -> Any:
-        node = builder.zext(builder.load(builder.gep(indices, [entry])), i64)
-        return builder.gep(X, [builder.add(builder.mul(node, step), offset)])
+    def load(array: Any, at: Any) -> Any:
+        return builder.load(builder.gep(array, [at]))
+
+    def row_of(base: Any, step: Any, row: Any) -> Any:
+        return builder.gep(base, [builder.mul(builder.zext(row, i64), step)])
 
     def vector_at(base: Any, offset: Any) -> Any:
         return builder.bitcast(builder.gep(base, [offset]), vector.as_pointer())
 
+    def fetch(base: Any) -> None:
+        for line in lines:
+            address = builder.bitcast(builder.gep(base, [line]), byte_pointer)
+            builder.call(prefetch, [address, i32(0), i32(3), i32(1)])
+
     multiply_add = declare(f"llvm.fmuladd.v{lanes}f{8 * size}", vector, vector, vector, vector)
     prefetch = declare("llvm.prefetch.p0", ir.VoidType(), byte_pointer, i32, i32, i32)
     # The last vector ends with the tile, overlapping the one before it, so that no width needs a mask.
-    places = [i64(k * lanes) for k in range(count - 1)] + [builder.sub(width, i64(lanes))]
+    places = [i64(k * lanes) for k in range(count - 1)]
+    places.append(builder.sub(given.width, i64(lanes)) if count > 1 else i64(0))
     lines = [i64(k) for k in range(0, (count - 1) * lanes + 1, LINE // size)]
-    lines += [builder.sub(width, i64(1))] * (lanes > 1)
-    sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in places]
-
-    with cgutils.for_range(builder, last, start=first) as loop:
-        later = builder.add(loop.index, ahead)
-        wanted = row_of(builder.select(builder.icmp_signed("<", later, end), later, loop.index), hint)
-        for line in lines:
-            address = builder.bitcast(builder.gep(wanted, [line]), byte_pointer)
-            builder.call(prefetch, [address, i32(0), i32(3), i32(1)])
-        value = builder.load(builder.gep(values, [builder.mul(loop.index, value_step)]))
-        spread = builder.insert_element(vector(None), value, i32(0))
-        spread = builder.shuffle_vector(spread, spread, ir.VectorType(i32, lanes)(None))
-        row = row_of(loop.index, column)
-        for place, total in zip(places, sums, strict=True):
-            part = builder.load(vector_at(row, place), align=size)
-            builder.store(builder.call(multiply_add, [spread, part, builder.load(total)]), total)
-
-    probe = vector(None)  # Zero times a sum stays zero unless the sum is infinite or NaN.
-    for place, total in zip(places, sums, strict=True):
-        builder.store(builder.load(total), vector_at(builder.gep(out, [at]), place), align=size)
-        probe = builder.call(multiply_add, [builder.load(total), vector(None), probe])
-    bits = ir.IntType(lanes)
-    return builder.icmp_unsigned(
-        "==", builder.bitcast(builder.fcmp_unordered("uno", probe, probe), bits), bits(0)
+    lines = [*lines, builder.sub(given.width, i64(1))] if lanes > 1 else []
+    sums = [cgutils.alloca_once(builder, vector) for _ in places]
+    probe = cgutils.alloca_once_value(builder, vector(None))
+    source, hinted, out = (
+        builder.gep(base, [at])
+        for base, at in ((given.X, given.column), (given.X, given.hint), (given.out, given.column))
     )
+
+    with cgutils.for_range(builder, given.stop, start=given.start) as row:
+        first, last = load(given.indptr, row.index), load(given.indptr, builder.add(row.index, i64(1)))
+        last = builder.select(builder.icmp_signed(">", builder.sub(last, first), i64(LONG_ROW)), first, last)
+        within = builder.icmp_signed("<=", builder.add(last, given.ahead), given.end)
+        later = builder.gep(given.indices, [builder.select(within, given.ahead, i64(0))])
+        moved = builder.zext(load(given.order, builder.select(given.ordered, row.index, i64(0))), i64)
+        target = row_of(out, given.out_step, builder.select(given.ordered, moved, row.index))
+        if count > 1:
+            fetch(target)
+        for total in sums:
+            builder.store(vector(None), total)
+        with cgutils.for_range(builder, last, start=first) as entry:
+            fetch(row_of(hinted, given.step, load(later, entry.index)))
+            value = load(given.values, builder.mul(entry.index, given.value_step))
+            spread = builder.insert_element(vector(None), value, i32(0))
+            spread = builder.shuffle_vector(spread, spread, ir.VectorType(i32, lanes)(None))
+            neighbour = row_of(source, given.step, load(given.indices, entry.index))
+            for place, total in zip(places, sums, strict=True):
+                part = builder.load(vector_at(neighbour, place), align=size)
+                builder.store(builder.call(multiply_add, [spread, part, builder.load(total)]), total)
+            body = builder.block
+        if lanes > 1:
+            _keep_rolled(builder.module, body.terminator)
+        check = builder.load(probe)  # Zero times a sum is zero, unless the sum is infinite or NaN.
+        for place, total in zip(places, sums, strict=True):
+            builder.store(builder.load(total), vector_at(target, place), align=size)
+            check = builder.call(multiply_add, [builder.load(total), vector(None), check])
+        builder.store(check, probe)
+
+    failed = builder.fcmp_unordered("uno", builder.load(probe), builder.load(probe))
+    return builder.icmp_unsigned("==", builder.bitcast(failed, bits), bits(0))
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _sum_tile(_: Any, source: Any, task: Any, out: Any, at: Any) -> Any:
-    """Set ``out[at:at + width]`` to the sum over entries ``first:last`` of value times a tile of a row of X.
+def _sum_rows(_: Any, source: Any, rows: Any, tile: Any) -> Any:
+    """Multiply one tile of columns for some rows, and return whether the sums are finite.
 
-    ``source`` is ``(indices, values, value_step, X, step)`` and ``task`` is ``(first, last, column, width,
-    ahead, end, hint)``. The tile starts at ``column``. Meanwhile the tile at column ``hint`` of the entry
-    ``ahead`` places on is prefetched, up to entry ``end``. Returns whether the sums are finite.
+    Each of the rows ``start:stop`` goes to ``out[order[row] if ordered else row]``; a long row gives zeros.
+    The tile has ``width`` columns,
+    from ``column``. Meanwhile the tile at column ``hint`` is prefetched for the entry ``ahead`` places on,
+    unless that is past ``end``.
     """
-    size = out.dtype.bitwidth // 8
+    names = (
+        "indices values value_step X step end",
+        "indptr start stop order ordered out out_step",
+        "column width hint ahead",
+    )
+    dtype = source[1].dtype
+    size = dtype.bitwidth // 8
     full = VECTOR // size
-    shapes = [(1, 1)] + [(lanes, 2) for lanes in (2, 4) if lanes < full]
-    shapes += [(full, count) for count in range(1, TILE + 1)]
 
-    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        parts = [
-            *cgutils.unpack_tuple(builder, given[0]),
-            *cgutils.unpack_tuple(builder, given[1]),
-            *given[2:],
-        ]
-        arguments = [
-            context.make_array(kind)(context, builder, part).data if isinstance(kind, types.Array) else part
-            for kind, part in zip([*source, *task, out, at], parts, strict=True)
-        ]
+    def shape(width: int) -> tuple[int, int]:
+        lanes = min(full, 1 << width.bit_length() - 1)
+        return lanes, -(-width // lanes)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        given, i64 = SimpleNamespace(), ir.IntType(64)
+        for group, kinds, values in zip(names, signature.args, arguments, strict=True):
+            for name, kind, value in zip(
+                group.split(), kinds, cgutils.unpack_tuple(builder, values), strict=True
+            ):
+                is_array = isinstance(kind, types.Array)
+                setattr(
+                    given, name, context.make_array(kind)(context, builder, value).data if is_array else value
+                )
         finite, done = cgutils.alloca_once(builder, ir.IntType(1)), builder.append_basic_block()
-        switch, taken = builder.switch(arguments[8], done), set[int]()
-        for lanes, count in reversed(shapes):
+        switch = builder.switch(given.width, done)
+        for (lanes, count), widths in groupby(range(1, TILE * full + 1), shape):
             builder.position_at_end(block := builder.append_basic_block())
-            widths = set(
-                range(max(lanes, (count - 1) * lanes + 1) if lanes == full else lanes, count * lanes + 1)
-            )
-            for width in sorted(widths - taken):
-                switch.add_case(ir.IntType(64)(width), block)
-            taken |= widths
-            scalar = context.get_data_type(out.dtype)
-            builder.store(_emit_tile(builder, scalar, size, lanes, count, arguments), finite)
+            for width in widths:
+                switch.add_case(i64(width), block)
+            emit = partial(_emit_rows, builder, context.get_data_type(dtype), size, lanes, count)
+            if (
+                count == 1
+            ):  # Every instruction counts in rows this narrow, so the usual steps get a loop of their own.
+                steps = {"step": i64(lanes), "value_step": i64(1)}
+                usual = [
+                    builder.icmp_signed("==", getattr(given, name), step) for name, step in steps.items()
+                ]
+                with builder.if_then(builder.and_(*usual)):
+                    builder.store(emit(SimpleNamespace(**vars(given) | steps)), finite)
+                    builder.branch(done)
+            builder.store(emit(given), finite)
             builder.branch(done)
         builder.position_at_end(done)
         return builder.load(finite)
 
-    return types.boolean(source, task, out, at), generate
+    return types.boolean(source, rows, tile), generate
+
+
+@jit
+def _sum_tiles(source: Any, rows: Any, width: int, size: int) -> bool:
+    tiles = (width * size - 1) // (TILE * VECTOR) + 1
+    tile = (width - 1) // tiles + 1
+    finite = True
+    for column in range(0, width, tile):
+        # Ask for the next tile of the same rows or, on the last tile, for the rows that follow.
+        hint = column + tile if column + tile < width else 0
+        if tiles == 1:
+            ahead = max(8, min(32, LINES_AHEAD * LINE // (width * size)))
+        else:
+            ahead = 0 if hint else rows[0][rows[2]] - rows[0][rows[1]]
+        finite &= _sum_rows(source, rows, (column, min(tile, width - column), hint, ahead))
+    return finite
 
 
 @jit
@@ -168,6 +234,7 @@ def _multiply_rows(
     indices: Array,
     values: Array,
     order: Array,
+    ordered: bool,
     X: Array,
     step: int,
     out: Array,
@@ -179,44 +246,40 @@ def _multiply_rows(
     start: int,
     stop: int,
 ) -> bool:
-    part, total, one = np.empty(width, X.dtype), np.empty(width, np.float64), np.empty(1, X.dtype)
+    one = np.empty(1, X.dtype)
     one[0] = 1
-    source = (indices, values if len(values) else one, min(len(values), 1), X, step)
-    tiles = (width * X.itemsize - 1) // (TILE * VECTOR) + 1
-    tile = (width - 1) // tiles + 1
-    distance = max(8, min(32, LINES_AHEAD * LINE // (tile * X.itemsize)))
+    source = (indices, values if len(values) else one, min(len(values), 1), X, step, len(indices))
+    batch = BATCH if width * X.itemsize <= TILE * VECTOR else 1
+    bounds, parts = np.empty(batch + 1, np.int64), np.empty(batch * width, X.dtype)
+    total = np.empty(width, np.float64)
+    fixed_bounds = bounds if start >= 0 else indptr  # Takes the read-only type of indptr: one signature less.
     finite = True
-    for row in range(start, stop):
-        target = np.int64(order[row]) if len(order) else row
-        first, end = indptr[row], indptr[row + 1]
-        long = end - first > LONG_ROW
-        if long:
-            for k in range(width):
-                total[k] = 0
-        while True:
-            last = min(first + BLOCK, end) if long else end
-            column = 0
-            while column < width:
-                size = min(tile, width - column)
-                # Ask for the next tile of the same rows or, after the last tile, for the rows that follow.
-                hint = column + size if column + size < width else 0
-                ahead = distance if tiles == 1 else 0 if hint else last - first
-                task = (first, last, column, size, ahead, len(indices), hint)
-                finite &= _sum_tile(
-                    source, task, part if long else out, column + (0 if long else target * out_step)
-                )
-                column += size
-            if long:
-                for k in range(width):
-                    total[k] += part[k]
-            first = last
-            if first == end:
-                break
-        if long or weight != 0:
+    for low in range(start, stop, batch):
+        high = min(low + batch, stop)
+        finite &= _sum_tiles(source, (indptr, low, high, order, ordered, out, out_step), width, X.itemsize)
+        for row in range(np.uint64(low), np.uint64(high)):
+            first, end = indptr[row], indptr[row + np.uint64(1)]
+            long = end - first > LONG_ROW
+            if not long and weight == 0:
+                continue
+            target = np.int64(order[row]) if ordered else np.int64(row)
             at, added = np.uint64(target * out_step), np.uint64(target * addend_step)
-            for j in range(np.uint64(width)):
-                if long:
+            if long:  # Its blocks are summed as if each were a row.
+                for k in range(width):
+                    total[k] = 0
+                while first < end:
+                    count = min(batch, (end - first - 1) // BLOCK + 1)
+                    for block in range(count + 1):
+                        bounds[block] = min(first + block * BLOCK, end)
+                    blocks = (fixed_bounds, np.int64(0), count, order, np.bool_(False), parts, width)
+                    _sum_tiles(source, blocks, width, X.itemsize)
+                    for block in range(count):
+                        for k in range(width):
+                            total[k] += parts[np.uint64(block * width + k)]
+                    first = bounds[count]
+                for j in range(np.uint64(width)):
                     out[at + j] = total[j]
+            for j in range(np.uint64(width)):
                 if weight != 0:
                     out[at + j] += weight * addend[added + j]
                 finite &= abs(out[at + j]) < np.inf

@@ -23,7 +23,7 @@ def multiply(matrix: CSR, X: Sparse) -> Sparse:
     over_rows(lambda *part: _count(*pattern, counts, *part), matrix.indptr, cost)
     indptr = offsets(counts)
     indices, values = np.empty(indptr[-1], np.int32), np.empty(indptr[-1], X.dtype)
-    arrays = matrix.stored_values(X.dtype), right.values, indptr, indices, values
+    arrays = matrix.stored_values(X.dtype), right.stored_values(), indptr, indices, values
     over_rows(lambda *part: _fill(*pattern, *arrays, *part), matrix.indptr, cost)
 
     index = np.int32 if len(values) <= MAX_INDEX else np.int64

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import pairwise
+from queue import Empty, SimpleQueue
+from threading import Event
 from typing import TypeVar
 
 import numpy as np
@@ -24,7 +26,7 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def thread_count() -> int:
-    """The threads to use: `use_threads`, else ``POLYHOP_NUM_THREADS``, else the cores open to this process."""
+    """As set by `use_threads` or ``POLYHOP_NUM_THREADS``; otherwise, the cores open to this process."""
     if limit := _limit.get():
         return limit
     if setting := os.environ.get("POLYHOP_NUM_THREADS"):
@@ -51,9 +53,28 @@ def run_tasks(task: Callable[[T], R], items: Sequence[T]) -> list[R]:
     workers = min(thread_count(), len(items))
     if workers <= 1:
         return [task(item) for item in items]
-    # A pool per call: one inherited through fork would hang.
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(task, items))
+    results: dict[int, R] = {}
+    waiting = SimpleQueue[int]()
+    for at in range(len(items)):
+        waiting.put(at)
+
+    def work() -> None:
+        with suppress(Empty):
+            while not stop.is_set():
+                at = waiting.get_nowait()
+                results[at] = task(items[at])
+
+    stop = Event()
+    # A pool per call, since one inherited through fork would hang. The caller is one of the workers.
+    with ThreadPoolExecutor(workers - 1) as pool:
+        others = [pool.submit(work) for _ in range(workers - 1)]
+        try:
+            work()
+        finally:
+            stop.set()
+        for other in others:
+            other.result()
+    return [results[at] for at in range(len(items))]
 
 
 def over_range(task: Callable[[int, int], R], size: int, cost: int = 1) -> list[R]:
