@@ -11,6 +11,7 @@ from polyhop.types import Array
 
 MAX_NODES = 10**15
 """Counts of nodes are held as floats, which are exact up to here."""
+MAX_VALUE = 1e30
 
 
 def whole(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
@@ -39,6 +40,10 @@ def finite(name: str, values: Any) -> Array:
         raise InputError(f"{name} must hold real numbers only, in rows of equal length.") from None
     if not np.isfinite(array).all():
         raise InputError(f"{name} holds NaN or infinity. Every entry must be finite.")
+    if array.size and max(array.max(), -array.min()) > MAX_VALUE:
+        raise InputError(
+            f"{name} holds a number above {MAX_VALUE:.0e}, whose powers would overflow. Rescale it."
+        )
     return array
 
 
@@ -61,7 +66,7 @@ def edge_probabilities(values: Any, classes: int) -> Array:
     matrix = finite("connectivity", values)
     if matrix.shape != (classes, classes):
         raise InputError(
-            f"connectivity must have shape {(classes, classes)}, a row and a column per class; got {matrix.shape}."
+            f"connectivity must have shape {(classes, classes)}, one row per class; got {matrix.shape}."
         )
     if matrix.min() < 0 or matrix.max() > 1:
         a, b = np.argwhere((matrix < 0) | (matrix > 1))[0]
@@ -101,5 +106,6 @@ def check_memory(needed: float, what: str, advice: str) -> None:
 
     if needed > (free := psutil.virtual_memory().available):
         raise InputError(
-            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, and {free / 2**30:,.1f} GiB is free. {advice}"
+            f"{what} needs about {needed / 2**30:,.1f} GiB of memory, "
+            f"and {free / 2**30:,.1f} GiB is free. {advice}"
         )

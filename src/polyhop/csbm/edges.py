@@ -1,9 +1,9 @@
 """Independent Bernoulli edges, written straight into sorted symmetric CSR.
 
-The classes are cut into *bands* of consecutive nodes, so the adjacency matrix falls into *tiles* with one edge
-probability each. The first pass draws the tiles on and above the diagonal by geometric skips, four bytes to an
-edge. The second builds each band's rows from the tiles in its row and its column. Neither pass writes outside
-one band, which keeps them in cache and lets threads share the work without locks.
+The classes are cut into *bands* of consecutive nodes, so the adjacency matrix falls into *tiles* with one
+edge probability each. The first pass draws the tiles on and above the diagonal by geometric skips, four bytes
+to an edge. The second builds each band's rows from the tiles in its row and its column. Neither pass writes
+outside one band, which keeps them in cache and lets threads share the work without locks.
 """
 
 import math

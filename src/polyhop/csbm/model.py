@@ -129,7 +129,8 @@ class CSBM:
 
         `phi` runs from -1 (only a heterophilous graph tells the classes apart) through 0 (only the features
         do) to 1 (only a homophilous graph does). `epsilon` is the margin above the threshold of detection.
-        `seed` draws the direction of the centers. `origin` records ``lambda``, ``mu``, ``c_in`` and ``c_out``.
+        `seed` draws the direction of the centers. `origin` records ``lambda``, ``mu``, ``c_in`` and
+        ``c_out``.
 
         >>> round(CSBM.from_phi(5000, 2000, degree=5, phi=0.5).origin["c_in"], 4)
         8.2596

@@ -80,6 +80,8 @@ def log_scale(axes: Axes, which: str = "xy") -> None:
         axes.set(**{f"{name}scale": "log"})
         axis = axes.xaxis if name == "x" else axes.yaxis
         low, high = sorted(axis.get_view_interval())
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
+        axis.set_major_locator(
+            ticker.LogLocator(subs=(1, 2, 5)) if high < 300 * low else ticker.LogLocator(numticks=6)
+        )
         axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
         axis.set_minor_locator(ticker.NullLocator())

@@ -29,14 +29,14 @@ class Term(NamedTuple):
 
 
 def end_counts(sizes: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
-    """``W[l, b]``, the walks from a node of class `l` into class `b`, and ``Q[l]``, those that return to it."""
+    """``W`` and ``Q``, as `polyhop.theory.walks.end_counts` defines them."""
     walks = _total(sizes, connectivity, _terms(length, (0, length), closed=False), 2)
     closed = _total(sizes, connectivity, _terms(length, (0,), closed=True), 1)
     return walks / sizes[:, None], closed / sizes
 
 
 def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, Array]:
-    """``T[l, a, b]``, pairs of walks from a node into two classes, and ``R[l, b]``, pairs with one end."""
+    """``T`` and ``R``, as `polyhop.theory.walks.pair_counts` defines them."""
     walks = _total(sizes, connectivity, _terms(2 * depth, (depth, 0, 2 * depth), closed=False), 3)
     closed = _total(sizes, connectivity, _terms(2 * depth, (depth, 0), closed=True), 2)
     return walks / sizes[:, None, None], closed / sizes[:, None]
@@ -78,7 +78,7 @@ def _terms(length: int, marked: tuple[int, ...], closed: bool) -> list[Term]:
     for coefficient, row in zip(sums[sums != 0].tolist(), table, strict=True):
         counts = Counter(row[len(marked) :])
         multigraph = tuple(
-            (*divmod(code, _BASE), times) for code, times in counts.items() if code != _NO_EDGE
+            (code // _BASE, code % _BASE, times) for code, times in counts.items() if code != _NO_EDGE
         )
         terms.append(Term(coefficient, multigraph, tuple(row[: len(marked)])))
     return sorted(terms, key=lambda term: max(edge[1] for edge in term.edges))
@@ -96,9 +96,8 @@ def _total(sizes: Array, connectivity: Array, terms: list[Term], rank: int) -> A
     for term in terms:
         kept = list(dict.fromkeys(term.marks))
         # Marks on one vertex select a diagonal of the total, of which einsum gives a writable view.
-        np.einsum(total, list(term.marks), kept)[...] += term.coefficient * _contract(
-            term, kept, sizes, powers
-        )
+        diagonal = np.einsum(total, term.marks, kept)  # type: ignore[arg-type]
+        diagonal += term.coefficient * _contract(term, kept, sizes, powers)
     return total
 
 

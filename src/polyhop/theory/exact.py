@@ -25,7 +25,8 @@ class Moments:
     csbm : CSBM
     depth : int
     method : {"contraction", "shapes", "tree"}
-        The first two sum over the shapes of walks and are `exact`. The tree recursion is the limit of many nodes.
+        The first two sum over the shapes of walks and are `exact`. The tree recursion is the limit of many
+        nodes.
     signal : float
         ``S``, the distance between the two closest `centers`.
     noise_sq : float
@@ -39,6 +40,8 @@ class Moments:
         The expected number of walks from a node of class `l` into class `b`.
     feature_weights : (L, L) array
         The sum of ``(E A^k)_ij^2`` over the nodes `j` of class `b`, for a node `i` of class `l`.
+    pooled_weights : (L, L) array, (L,) array
+        `class_weights`, averaged over the nodes.
     """
 
     csbm: CSBM = field(repr=False)
@@ -53,7 +56,7 @@ class Moments:
     signals: Array = field(repr=False)
     walk_counts: Array = field(repr=False)
     feature_weights: Array = field(repr=False)
-    _pooled: tuple[Array, Array] = field(repr=False)
+    pooled_weights: tuple[Array, Array] = field(repr=False)
 
     @property
     def exact(self) -> bool:
@@ -83,7 +86,7 @@ class Moments:
     @cached_property
     def pooled_covariance(self) -> Array:
         """The class covariances averaged over the nodes: (d, d). It needs no further walk counts."""
-        return covariance(self.csbm, *self._pooled)
+        return covariance(self.csbm, *self.pooled_weights)
 
     @cached_property
     def covariances(self) -> Array:
@@ -93,9 +96,13 @@ class Moments:
 
     def class_covariance(self, label: int) -> Array:
         """The covariance of a row of class `label`: (d, d)."""
+        return covariance(self.csbm, *self.class_weights(label))
+
+    def class_weights(self, label: int) -> tuple[Array, Array]:
+        """The covariance of the walk counts of a node of class `label`, and the weight of each noise."""
         pairs, same_end = self._pair_counts
         counts = self.walk_counts[label]
-        return covariance(self.csbm, pairs[label] - np.outer(counts, counts), same_end[label])
+        return pairs[label] - np.outer(counts, counts), same_end[label]
 
     @cached_property
     def _pair_counts(self) -> tuple[Array, Array]:
@@ -116,7 +123,8 @@ def moments(csbm: CSBM, depth: int = 2, method: str = "auto") -> Moments:
         From 0, which means the features as they are, to 100.
     method : {"auto", "exact", "shapes", "contraction", "tree"}
         ``"auto"`` is exact where that takes up to about two seconds, and uses the tree recursion beyond.
-        ``"exact"`` takes the cheaper of the two exact methods, and refuses if that would take over ten minutes.
+        ``"exact"`` takes the cheaper of the two exact methods, and refuses if that would take over ten
+        minutes.
 
     Examples
     --------
@@ -159,7 +167,7 @@ def moments(csbm: CSBM, depth: int = 2, method: str = "auto") -> Moments:
         signals=signals,
         walk_counts=counts,
         feature_weights=feature_weights,
-        _pooled=(count_covariance, noise_weights),
+        pooled_weights=(count_covariance, noise_weights),
     )
 
 

@@ -9,7 +9,7 @@ from polyhop.types import Array
 
 def compact(centers: Array) -> Array:
     """Rows with the inner products of the rows of `centers`, in no more columns than there are rows."""
-    return centers if centers.shape[1] <= len(centers) else np.linalg.qr(centers.T, mode="r").T
+    return centers if centers.shape[1] <= len(centers) else np.linalg.qr(centers.T).R.T
 
 
 def distances(points: Array) -> Array:

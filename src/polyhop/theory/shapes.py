@@ -1,8 +1,8 @@
 """Exact expected walk counts, by listing every shape of walk with every choice of classes.
 
 A *shape* says which positions of a walk hold the same node. Its expected count is the product of the edge
-probabilities over its distinct edges, times the ways to choose distinct nodes. Every term is positive, and the
-cost does not depend on the class sizes, but it grows like ``L ** length``.
+probabilities over its distinct edges, times the ways to choose distinct nodes. Every term is positive, and
+the cost does not depend on the class sizes, but it grows like ``L ** length``.
 """
 
 import numpy as np
@@ -13,13 +13,13 @@ from polyhop.types import Array
 
 
 def end_counts(sizes: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
-    """``W[l, b]``, the walks from a node of class `l` into class `b`, and ``Q[l]``, those that return to it."""
+    """``W`` and ``Q``, as `polyhop.theory.walks.end_counts` defines them."""
     walks, closed = _totals(sizes, connectivity, length)
     return walks.sum(axis=1) / sizes[:, None], closed.sum(axis=1) / sizes
 
 
 def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, Array]:
-    """``T[l, a, b]``, pairs of walks from a node into two classes, and ``R[l, b]``, pairs with one end."""
+    """``T`` and ``R``, as `polyhop.theory.walks.pair_counts` defines them."""
     walks, closed = _totals(sizes, connectivity, 2 * depth)
     return walks.transpose(1, 0, 2) / sizes[:, None, None], closed.T / sizes[:, None]
 

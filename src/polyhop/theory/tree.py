@@ -1,8 +1,9 @@
 """Expected walk counts at any depth, in the limit of many nodes at fixed degrees.
 
-A node's neighbourhood is then a Poisson branching tree. On it, the generating functions of closed walks and of
-walks that end in each class obey ``g = 1 / (1 - z^2 sum g')`` and ``h = g (x + z sum h')``, where the sums run
-over the children. Sums over Poisson many children have known cumulants, so the moments of `g` and `h` close.
+A node's neighbourhood is then a Poisson branching tree. On it, the generating functions of closed walks and
+of walks that end in each class obey ``g = 1 / (1 - z^2 sum g')`` and ``h = g (x + z sum h')``, where the sums
+run over the children. Sums over Poisson many children have known cumulants, so the moments of `g` and `h`
+close.
 """
 
 import math
@@ -14,7 +15,7 @@ from polyhop.types import Array
 
 
 def end_counts(sizes: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
-    """``W[l, b]``, the walks from a node of class `l` into class `b`, and ``Q[l]``, those that return to it."""
+    """``W`` and ``Q``, as `polyhop.theory.walks.end_counts` defines them."""
     children, order = connectivity * sizes, length // 2
     classes, index = len(sizes), np.arange(order + 1)
     choose = np.array([[math.comb(n, k) for k in index] for n in range(2 * order + 2)], float)
@@ -54,11 +55,11 @@ def _closed_series(children: Array, order: int, choose: Array) -> tuple[Array, A
 
 
 def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, Array]:
-    """``T[l, a, b]``, pairs of walks from a node into two classes, and ``R[l, b]``, pairs with one end.
+    """``T`` and ``R``, as `polyhop.theory.walks.pair_counts` defines them.
 
-    This follows two copies of the generating functions, ``(g, h)`` in ``z`` and ``(g~, h~)`` in ``w``, through
-    ``E exp(t g + u g~)`` times ``1``, ``h`` and ``h h~``. A series is a matrix, with a row for each monomial in
-    ``(t, z)`` and a column for each in ``(u, w)``.
+    This follows two copies of the generating functions, ``(g, h)`` in ``z`` and ``(g~, h~)`` in ``w``,
+    through ``E exp(t g + u g~)`` times ``1``, ``h`` and ``h h~``. A series is a matrix, with a row for each
+    monomial in ``(t, z)`` and a column for each in ``(u, w)``.
     """
     children, classes = connectivity * sizes, len(sizes)
     basis = monomials(depth)
@@ -95,7 +96,7 @@ def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, A
 
 
 def monomials(depth: int) -> list[tuple[int, int]]:
-    """The ``(i, p)`` for which ``t^i z^p`` can reach ``z^depth``: each ``t`` turns into ``z^2`` at the parent."""
+    """The ``(i, p)`` for which ``t^i z^p`` can reach ``z^depth``, as each ``t`` will become ``z^2``."""
     return [(i, p) for i in range(depth // 2 + 1) for p in range(depth - 2 * i + 1)]
 
 

@@ -2,7 +2,6 @@
 
 import importlib
 import math
-from typing import Any
 
 import numpy as np
 
@@ -41,14 +40,17 @@ def choose_method(csbm: CSBM, depth: int, method: str) -> str:
 
 
 def end_counts(csbm: CSBM, length: int, method: str) -> tuple[Array, Array]:
-    """``W[l, b] = E sum_{j in b} (A^length)_ij`` and ``Q[l] = E (A^length)_ii``, for `i` in class `l`."""
+    """Expected walks from a node of class `l`: ``W[l, b]`` end in class `b`, and ``Q[l]`` at that node."""
     if length == 0:
         return np.eye(csbm.n_classes), np.ones(csbm.n_classes)
     return _run("end_counts", csbm, length, method)
 
 
 def pair_counts(csbm: CSBM, depth: int, method: str) -> tuple[Array, Array]:
-    """``T[l, a, b] = E N_a N_b`` for the sums `N` of `end_counts`, and ``R[l, b] = E sum_j (A^depth)_ij^2``."""
+    """Expected ordered pairs of walks from one node of class `l`.
+
+    ``T[l, a, b]`` end in classes `a` and `b`, and ``R[l, b]`` at one and the same node of class `b`.
+    """
     _check_cost(method, csbm.n_classes, depth, per_class=True)
     if depth == 0:
         same = np.eye(csbm.n_classes)
@@ -56,14 +58,14 @@ def pair_counts(csbm: CSBM, depth: int, method: str) -> tuple[Array, Array]:
     return _run("pair_counts", csbm, depth, method)
 
 
-def _run(function: str, csbm: CSBM, steps: int, method: str) -> Any:
+def _run(function: str, csbm: CSBM, steps: int, method: str) -> tuple[Array, Array]:
     connectivity = csbm.connectivity.copy()
     if method != "tree":
         # A class of one node has no pair, and terms that only cancel would cost precision.
         connectivity[np.diag(csbm.sizes == 1)] = 0
     module = importlib.import_module(f"polyhop.theory.{method}")  # Only one of them needs Numba.
     with np.errstate(over="ignore", invalid="ignore"):
-        counts = getattr(module, function)(csbm.sizes.astype(float), connectivity, steps)
+        counts: tuple[Array, Array] = getattr(module, function)(csbm.sizes.astype(float), connectivity, steps)
     if not all((np.abs(array) < 1e280).all() for array in counts):
         raise InputError(
             f"At mean degree {csbm.mean_degree:.4g} the walk counts at this depth overflow floating point. "
