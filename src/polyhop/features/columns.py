@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -68,17 +69,21 @@ class Columns:
     def indicator_names(self) -> list[str]:
         return [f"{name}={level}" for name, levels in self.levels.items() for level in levels]
 
+    def positions(self, names: Sequence[str]) -> list[int]:
+        """Where the numeric columns lie among `names`, which must include the categorical ones too."""
+        position = {name: j for j, name in enumerate(names)}
+        if missing := [name for name in (*self.numeric_names, *self.levels) if name not in position]:
+            more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+            raise InputError(
+                f"The features lack columns that the model was fitted on: "
+                f"{', '.join(map(repr, missing[:5]))}{more}. Add them; empty cells are allowed."
+            )
+        return [position[name] for name in self.numeric_names]
+
     def numbers(self, X: Any) -> Matrix:
         """The numeric columns of `X` in their order at fit time, as floats, with NaN for gaps."""
         if is_frame(X):
-            names = list(X.columns if self.numeric is None else self.numeric)
-            if missing := [name for name in (*names, *self.levels) if name not in X.columns]:
-                more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
-                raise InputError(
-                    f"The features lack columns that the model was fitted on: "
-                    f"{', '.join(map(repr, missing[:5]))}{more}. Add them; empty cells are allowed."
-                )
-            X = _frame_numbers(X[names])
+            X = _frame_numbers(X if self.numeric is None else X.iloc[:, self.positions(X.columns.tolist())])
         elif self.levels:
             raise InputError("The model was fitted on a table with categories. Give a data frame again.")
         if X.shape[1] != self.n_numeric:
@@ -102,8 +107,6 @@ class Columns:
 
 def as_table(X: Any) -> Any:
     """Return `X` as a pandas frame with text column names, a float array or a float CSR array."""
-    if is_a(X, "polars", "DataFrame"):
-        X = X.to_pandas()
     if is_a(X, "pandas", "Series"):
         X = X.to_frame()
     if is_frame(X):

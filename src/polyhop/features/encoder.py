@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,10 @@ from scipy import sparse
 
 from polyhop.errors import InputError
 from polyhop.features.columns import Columns, as_table
+from polyhop.features.numbers import Numbers, dense_columns
 from polyhop.features.scaling import Standardizer, Words
 from polyhop.kernels.threads import over_range
+from polyhop.scale import Source
 from polyhop.types import Array, Matrix
 
 MAX_DENSE_INDICATORS = 256
@@ -60,16 +64,38 @@ class Encoder:
         """Learn the encoding from `X`, and return it with the encoded `X`."""
         X = as_table(X)
         columns = Columns.fit(X)
-        numbers = columns.numbers(X)
-        gaps = _columns_with_gaps(numbers, columns)
-        if scale:
-            words = Words.fit(numbers)
-            rest = _other_columns(columns, words)
-            standardizer = Standardizer.fit(_dense_columns(numbers, rest))
-            encoder = cls(columns, np.intersect1d(gaps, rest), None, words, standardizer)
+        numbers = Numbers(X, columns, streamed=False)
+        encoder, has_gaps = cls._fit(columns, numbers, scale)
+        return encoder, encoder._encode(X, numbers.whole, has_gaps)
+
+    @classmethod
+    def fit(cls, X: Any, scale: bool = True) -> Encoder:
+        """Learn the same encoding a chunk of rows at a time. `X` may also be a `polyhop.scale.Source`."""
+        if isinstance(X, Source):
+            columns = Columns(X.shape[1], tuple(X.names) if X.names else None, {}, ())
+        elif isinstance(X, np.ndarray):
+            columns = Columns.fit(as_table(X[:1]))
         else:
-            encoder = cls(columns, gaps, _means(numbers), None, None)
-        return encoder, encoder._encode(X, numbers, len(gaps) > 0)
+            columns = Columns.fit(X := as_table(X))
+        return cls._fit(columns, Numbers(X, columns, streamed=True), scale)[0]
+
+    @classmethod
+    def _fit(cls, columns: Columns, numbers: Numbers, scale: bool) -> tuple[Encoder, bool]:
+        gaps = np.unique(np.concatenate(numbers.scan(lambda chunk: _columns_with_gaps(chunk, columns))))
+        if not scale:
+            totals, counts = np.sum(numbers.scan(_totals), axis=0)
+            return cls(columns, gaps, totals / np.maximum(counts, 1), None, None), len(gaps) > 0
+        words = Words.fit(numbers)
+        rest = _other_columns(columns, words)
+        return cls(columns, np.intersect1d(gaps, rest), None, words, Standardizer.fit(numbers, rest)), len(
+            gaps
+        ) > 0
+
+    def for_chunks(self, X: Any) -> Callable[[Any], Matrix]:
+        """`transform` for chunks of `X`. A source gives bare arrays, so its columns are matched here."""
+        if isinstance(X, Source) and X.names and self.columns.numeric is not None:
+            return partial(_reordered, self, self.columns.positions(X.names))
+        return self.transform
 
     def transform(self, X: Any) -> Matrix:
         """Encode `X`. Its columns may be in another order, and hold new categories and new gaps."""
@@ -92,12 +118,12 @@ class Encoder:
 
     def _encode(self, X: Any, numbers: Matrix, has_gaps: bool) -> Matrix:
         if self.standardizer:
-            rest = _dense_columns(numbers, _other_columns(self.columns, self.words))
+            rest = dense_columns(numbers, _other_columns(self.columns, self.words))
             blocks = [self.standardizer.transform(rest, has_gaps)]
         else:
             blocks = [_filled(numbers, self.means) if has_gaps else numbers]
         if len(self.gaps):
-            blocks.append(np.isnan(_dense_columns(numbers, self.gaps)).astype(numbers.dtype))
+            blocks.append(np.isnan(dense_columns(numbers, self.gaps)).astype(numbers.dtype))
         if self.columns.levels:
             flags = self.columns.indicators(X, numbers.dtype)
             blocks.append(flags if self.words or flags.shape[1] > MAX_DENSE_INDICATORS else flags.toarray())
@@ -116,9 +142,8 @@ def _other_columns(columns: Columns, words: Words | None) -> Array:
     return np.delete(every, words.columns) if words else every
 
 
-def _dense_columns(X: Matrix, columns: Array) -> Array:
-    X = X if len(columns) == X.shape[1] else X[:, columns]
-    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+def _reordered(encoder: Encoder, positions: list[int], chunk: Array) -> Matrix:
+    return encoder.transform(chunk if positions == list(range(chunk.shape[1])) else chunk[:, positions])
 
 
 def _columns_with_gaps(X: Matrix, columns: Columns) -> Array:
@@ -141,14 +166,15 @@ def _columns_with_gaps(X: Matrix, columns: Columns) -> Array:
     return holding(np.isnan(values)).astype(np.int64)
 
 
-def _means(X: Matrix) -> Array:
+def _totals(X: Matrix) -> tuple[Array, Array]:
+    """The sum and the number of the values in each column, gaps left out."""
     if sparse.issparse(X):
         totals = np.bincount(X.indices, np.nan_to_num(X.data), X.shape[1])
         gaps = np.bincount(X.indices, np.isnan(X.data), X.shape[1])
     else:
         missing = np.isnan(X)
         totals, gaps = X.sum(axis=0, dtype=np.float64, where=~missing), missing.sum(axis=0)
-    return np.asarray(totals / np.maximum(X.shape[0] - gaps, 1))
+    return totals, X.shape[0] - gaps
 
 
 def _filled(X: Matrix, means: Any) -> Matrix:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from polyhop.features.numbers import Numbers, dense_columns
 from polyhop.kernels.threads import over_range
 from polyhop.types import Array, Matrix, Sparse
 
@@ -15,16 +16,8 @@ MIN_WORDS = 50
 MAX_SKEW = 2.0
 MAX_SCORE = 1e6
 """Standard scores are cut off here, so that no later product overflows."""
-SAMPLE_CELLS = 1 << 19
-MIN_SAMPLE_ROWS = 4096
-
-
-def sample(X: Array) -> Array:
-    """Enough rows of `X` to estimate the spread and shape of its columns: the same rows in every run."""
-    size = max(MIN_SAMPLE_ROWS, SAMPLE_CELLS // max(X.shape[1], 1))
-    if len(X) <= size:
-        return X
-    return X[np.sort(np.random.default_rng(0).choice(len(X), size, replace=False))]
+HELD_CELLS = 1 << 22
+"""Cells of whole columns that are held at once."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +28,19 @@ class Words:
     idf: Array
 
     @classmethod
-    def fit(cls, X: Matrix) -> Words | None:
-        """Find the word counts among the columns of `X`, if it has any."""
-        if X.shape[1] < MIN_WORDS:
+    def fit(cls, numbers: Numbers) -> Words | None:
+        """Find the word counts among the columns, if there are any."""
+        n, width = numbers.shape
+        if width < MIN_WORDS:
             return None
-        if not sparse.issparse(X) and (sample(X) == 0).mean(axis=0).max() < 0.25:
+        if not sparse.issparse(numbers.sample) and (numbers.sample == 0).mean(axis=0).max() < 0.25:
             return None
-        n, used = X.shape[0], np.asarray((X != 0).sum(axis=0))
+        used = np.sum(numbers.scan(lambda X: (X != 0).sum(axis=0)), axis=0)
         if (rare := 2 * used <= n).sum() < MIN_WORDS:
             return None
         common = np.flatnonzero(~rare & (used < n))
         if len(common):  # A common word has counts like those of the rare ones; a measurement need not.
-            largest = _largest(X)
+            largest = np.max(numbers.scan(_largest), axis=0)
             rare[common] = largest[common] <= 4 * np.quantile(largest[rare], 0.9)
         columns = np.flatnonzero(rare)
         return cls(columns, 1 + np.log((1 + n) / (1 + used[columns])))
@@ -83,30 +77,18 @@ class Standardizer:
     factor: Array
 
     @classmethod
-    def fit(cls, X: Array) -> Standardizer:
+    def fit(cls, numbers: Numbers, columns: Array) -> Standardizer:
         """Estimate each column's transformation. Columns that are all standardised already are left alone."""
-        rows = sample(X).astype(np.float64)
-        center, spread, skew = _moments(rows)
-        doubtful = np.flatnonzero(~(abs(skew) <= MAX_SKEW) | (spread == 0))
-        pivot, span = np.zeros(X.shape[1]), np.zeros(X.shape[1])
-        for j in doubtful:  # A sample can miss what matters in these columns, so read them whole.
-            column = X[:, j].astype(np.float64)
-            column = column[~np.isnan(column)]
-            if not len(column):
-                continue
-            center[j], spread[j], skew[j] = np.ravel(_moments(column[:, None]))
-            low, high = column.min(), column.max()
-            if ((column == low) | (column == high)).all():
-                span[j] = high / 4 - low / 4
-            elif abs(skew[j]) > MAX_SKEW:
-                knee = max(
-                    np.quantile(abs(column[column != 0]), 0.1, method="lower"), 1e-15 * max(high, -low)
-                )
-                logged = np.ravel(_moments(np.arcsinh(column / knee)[:, None]))
-                if abs(logged[2]) < abs(skew[j]):
-                    pivot[j], center[j], spread[j] = knee, logged[0], logged[1]
-        spread = np.maximum(spread, span)
-        spread[spread < np.finfo(X.dtype).tiny] = 0
+        sample = dense_columns(numbers.sample, columns)
+        center, spread, skew = _moments(sample.astype(np.float64))
+        pivot = np.zeros(len(columns))
+        # A sample can miss what matters in a skewed or nearly constant column, so those are read whole.
+        doubtful = np.flatnonzero((abs(skew) > MAX_SKEW) | (spread == 0))
+        step = max(1, HELD_CELLS // max(numbers.shape[0], 1))
+        for group in (doubtful[start : start + step] for start in range(0, len(doubtful), step)):
+            for j, column in zip(group, numbers.columns(columns[group]).T, strict=True):
+                pivot[j], center[j], spread[j] = _describe(column[~np.isnan(column)].astype(np.float64))
+        spread[spread < np.finfo(sample.dtype).tiny] = 0
         if not pivot.any() and (abs(center) < 0.1).all() and (abs(spread - 1) < 0.1).all():
             center, spread = np.zeros_like(center), np.ones_like(spread)
         return cls(pivot, center, np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0))
@@ -134,6 +116,22 @@ class Standardizer:
 
         over_range(fill, len(X), X.shape[1])
         return out
+
+
+def _describe(column: Array) -> tuple[float, float, float]:
+    """The pivot, center and spread of a column without gaps."""
+    if not len(column):
+        return 0, 0, 0
+    center, spread, skew = np.ravel(_moments(column[:, None]))
+    low, high = column.min(), column.max()
+    if ((column == low) | (column == high)).all():
+        return 0, center, max(spread, high / 4 - low / 4)
+    if abs(skew) > MAX_SKEW:
+        pivot = max(np.quantile(abs(column[column != 0]), 0.1, method="lower"), 1e-15 * max(high, -low))
+        logged = np.ravel(_moments(np.arcsinh(column / pivot)[:, None]))
+        if abs(logged[2]) < abs(skew):
+            return pivot, logged[0], logged[1]
+    return 0, center, spread
 
 
 def _moments(X: Array) -> tuple[Array, Array, Array]:

@@ -16,8 +16,14 @@ from polyhop.models import storage
 from polyhop.models.labels import Labels, encode_labels, node_weights
 from polyhop.models.scores import Estimate
 from polyhop.models.settings import Settings
-from polyhop.propagation import aligned
+from polyhop.propagation import Engine, aligned
+from polyhop.propagation.engine import LARGE
+from polyhop.scale.sources import memory_map, size_of
+from polyhop.scale.streaming import as_source, is_stored
 from polyhop.types import Array, Matrix, StrPath
+
+MACHINE = ("memory", "client", "device")
+"""Settings that say where a model runs. They are not saved."""
 
 
 @dataclass(frozen=True)
@@ -47,16 +53,25 @@ class NodeClassifier(Settings, ABC):
     estimate_ : Estimate
         The score to expect on unlabeled nodes, with its interval.
     encoder_ : Encoder or None
+    reading_ : dict
+        How the command line read the graph, so that it can read the next one alike. Empty after ``fit``.
     """
 
-    _saved: ClassVar[tuple[str, ...]] = ("classes_", "encoder_", "description_", "estimate_")
+    _saved: ClassVar[tuple[str, ...]] = ("classes_", "encoder_", "description_", "estimate_", "reading_")
     """The attributes that go into a model file. They hold nothing about single nodes."""
 
+    _streams: ClassVar[bool] = False
+    """Whether the subclass takes encoded features as a `polyhop.scale.Source`, through `_engine`."""
+
+    memory: float | str | None = None
+    client: Any = None
+    device: Any = None
     unlabeled: Any
     classes_: Array
     encoder_: Encoder | None
     description_: str
     estimate_: Estimate
+    reading_: dict[str, Any]
     _fitted_on: tuple[Graph | None, Labels] | None = None
 
     @abstractmethod
@@ -73,11 +88,14 @@ class NodeClassifier(Settings, ABC):
             delattr(self, name)
         if X is None and graph is None:
             raise InputError("There is nothing to learn from. Give features X, a graph, or both.")
-        prepared = edgeless(X) if graph is None else as_graph(graph, _row_count(y if X is None else X))
+        prepared = edgeless(X) if graph is None else as_graph(graph, row_count(y if X is None else X))
         labels = encode_labels(y, prepared, self.unlabeled)
-        self.encoder_, features = None, None
+        self.encoder_, self.reading_, features = None, {}, None
         if X is not None:
-            encoder, encoded = Encoder.fit_transform(aligned(prepared, X))
+            if self._in_chunks(X := aligned(prepared, X)):
+                encoded = self._encode(encoder := Encoder.fit(X), X)
+            else:
+                encoder, encoded = Encoder.fit_transform(X)
             if encoded.shape[1]:
                 self.encoder_, features = encoder, encoded
             elif graph is None:
@@ -86,6 +104,25 @@ class NodeClassifier(Settings, ABC):
                 )
         self.classes_, self._fitted_on = labels.classes, (None if graph is None else prepared, labels)
         return prepared, features, labels
+
+    @property
+    def _engine(self) -> Engine:
+        return Engine(self.memory, self.client, self.device)
+
+    def _in_chunks(self, X: Any) -> bool:
+        """Whether the features lie outside memory, or are too large to copy."""
+        if is_stored(X) or memory_map(X) is not None:
+            return True
+        return size_of(X) >= LARGE or not self._engine.fits(8 * size_of(X))
+
+    def _encode(self, encoder: Encoder, X: Any) -> Matrix:
+        """The encoded features: a matrix, or a source that encodes them as they are read."""
+        if not self._in_chunks(X):
+            return encoder.transform(X)
+        features = self._engine.map_rows(X, encoder.for_chunks(X))
+        if is_stored(features) and not self._streams:
+            return self._engine.take(features, np.arange(len(features)))
+        return features
 
     def _finish(self, probabilities: Array) -> None:
         """Record the predictions for the fitted graph."""
@@ -134,19 +171,20 @@ class NodeClassifier(Settings, ABC):
         """Write the fitted model, with its feature encoding, to one file that `polyhop.load` reads."""
         self._check_fitted("estimate_")
         state = {name: getattr(self, name) for name in self._saved}
-        storage.save(path, type(self).__name__, self.get_params(deep=False), state)
+        settings = {name: value for name, value in self.get_params(deep=False).items() if name not in MACHINE}
+        storage.save(path, type(self).__name__, settings, state)
 
     def _problem(self, X: Any, graph: GraphLike | None, y: Any) -> Problem:
         labels = None
         if graph is not None:
-            prepared = as_graph(graph, _row_count(y if X is None else X))
+            prepared = as_graph(graph, row_count(y if X is None else X))
         elif not self._fitted_on:
             raise InputError("A saved model holds no graph. Give the graph of these nodes as graph=.")
         elif (fitted := self._fitted_on[0]) is None:
             prepared = edgeless(X)
-        elif X is not None and _row_count(X) != fitted.n_nodes:
+        elif X is not None and row_count(X) != fitted.n_nodes:
             raise InputError(
-                f"X has {_row_count(X)} rows, but the fitted graph has {fitted.n_nodes:,} nodes. "
+                f"X has {row_count(X)} rows, but the fitted graph has {fitted.n_nodes:,} nodes. "
                 "Give the graph of these nodes as graph=."
             )
         else:
@@ -156,7 +194,7 @@ class NodeClassifier(Settings, ABC):
         if y is not None:
             labels = encode_labels(y, prepared, self.unlabeled, self.classes_)
         return Problem(
-            prepared, self.encoder_.transform(aligned(prepared, X)) if self.encoder_ else None, labels
+            prepared, self._encode(self.encoder_, aligned(prepared, X)) if self.encoder_ else None, labels
         )
 
     def _check_state(self) -> None:
@@ -180,13 +218,17 @@ class NodeClassifier(Settings, ABC):
 
 def edgeless(X: Any) -> Graph:
     """A graph without edges, with a node for each row of `X`."""
-    if not (n := _row_count(X)):
+    if not (n := row_count(X)):
         raise InputError("X has no rows. Give one row of features per node.")
     return Graph(sparse.csr_array((n, n)))
 
 
-def _row_count(X: Any) -> int | None:
-    shape = getattr(X, "shape", None)
+def row_count(X: Any) -> int | None:
+    """The rows of features or labels, if they have an order."""
+    shape = getattr(as_source(X) if is_stored(X) else X, "shape", None)
     if shape is None and hasattr(X, "__array__"):
         shape = np.shape(np.asarray(X))
     return shape[0] if shape else len(X) if isinstance(X, list | tuple) else None
+
+
+_row_count = row_count

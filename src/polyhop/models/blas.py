@@ -14,6 +14,7 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
+from polyhop.kernels import dense
 from polyhop.kernels.threads import run_tasks
 from polyhop.types import Array, Matrix
 
@@ -58,6 +59,6 @@ def product(X: Matrix, W: Array) -> Array:
     W = np.ascontiguousarray(W, dtype=X.dtype)
     if sparse.issparse(X):
         return np.asarray(X @ W)
-    out = np.empty((len(X), W.shape[1]), X.dtype)
+    out = dense.empty(len(X), W.shape[1], X.dtype)
     over_blocks(lambda rows: np.matmul(X[rows], W, out=out[rows]), len(X))
     return out

@@ -14,10 +14,12 @@ from polyhop.graph import Graph, GraphLike
 from polyhop.models.base import NodeClassifier, Problem
 from polyhop.models.calibration import Calibration, softmax
 from polyhop.models.labels import Labels, node_mask, node_weights
-from polyhop.models.search import fit_features, fit_labels, label_shares, times_weights
+from polyhop.models.ridge import Linear
+from polyhop.models.search import fit_features, scores_of
 from polyhop.models.selection import Examples, Task
 from polyhop.models.smoothing import Smoothing
-from polyhop.types import Array
+from polyhop.models.spreading import fit_labels, label_shares
+from polyhop.types import Array, Matrix
 
 
 class PolyGNN(NodeClassifier):
@@ -42,7 +44,7 @@ class PolyGNN(NodeClassifier):
         Weights of the classes in the fit and in `predict`. The probabilities stay those of the data.
     max_depth : int, default 16
         The deepest that ``depth="auto"`` goes.
-    self_loops, direction
+    self_loops, direction, memory, client, device
         As in `polyhop.propagate`.
     unlabeled : default "auto"
         None, NaN and empty text mean no label, and so does -1 in an array of integers. Set this to another
@@ -68,6 +70,7 @@ class PolyGNN(NodeClassifier):
     ['up', 'up', 'up', 'up', 'down', 'down', 'down', 'down']
     """
 
+    _streams = True
     _saved = (
         *NodeClassifier._saved,
         *("smoothing_", "alpha_", "coef_", "shift_", "intercept_", "calibration_", "class_weight_"),
@@ -86,6 +89,9 @@ class PolyGNN(NodeClassifier):
         self_loops: bool | None = None,
         direction: str = "out",
         unlabeled: Any = "auto",
+        memory: float | str | None = None,
+        client: Any = None,
+        device: Any = None,
     ) -> None:
         self.depth = depth
         self.operator = operator
@@ -97,6 +103,9 @@ class PolyGNN(NodeClassifier):
         self.self_loops = self_loops
         self.direction = direction
         self.unlabeled = unlabeled
+        self.memory = memory
+        self.client = client
+        self.device = device
 
     def fit(
         self,
@@ -110,7 +119,7 @@ class PolyGNN(NodeClassifier):
 
         Parameters
         ----------
-        X : array, sparse matrix, data frame or None
+        X : array, sparse matrix, data frame, path or None
             One row per node. A frame that carries ids is matched by id.
         y : sequence, series or mapping
             The known labels.
@@ -132,11 +141,15 @@ class PolyGNN(NodeClassifier):
         labels = labels.only(training)
         self._fitted_on = None if graph is None else prepared, labels
 
+        engine = self._engine
+        self._require_room(prepared, features)
         smoothing = Smoothing(self.operator, self.self_loops, self.direction, coefficients).rescaled(prepared)
         if features is None:
-            fit = fit_labels(prepared, task, smoothing, search)
+            fit = fit_labels(engine, prepared, task, smoothing, search)
         else:
-            fit = fit_features(prepared, features, task, smoothing, search, self.head == "logistic", alpha)
+            fit = fit_features(
+                engine, prepared, features, task, smoothing, search, self.head == "logistic", alpha
+            )
         self.smoothing_, self.alpha_, self.shift_ = fit.smoothing, fit.head.alpha, fit.shift
         self.coef_, self.intercept_ = fit.head.linear.coef.T, fit.head.linear.intercept
         self.calibration_, self.class_weight_ = fit.head.trial.calibration, task.class_weights
@@ -213,11 +226,17 @@ class PolyGNN(NodeClassifier):
 
     def _probabilities(self, problem: Problem) -> Array:
         graph, X, coefficients = problem.graph, problem.features, self.smoothing_.coefficients
-        S = self.smoothing_.matrix(graph, np.float32 if X is None else X.dtype)
+        engine = self._engine
+        self._require_room(graph, X)
+        S = self.smoothing_.matrix(graph, np.float32 if X is None else X.dtype, engine)
         if X is not None:
-            return self._calibrated(times_weights(S, X, self.coef_.T, coefficients, self.shift_))
+            return self._calibrated(scores_of(engine, S, X, Linear(self.coef_.T, self.shift_), coefficients))
         codes = problem.labels.codes if problem.labels else np.full(graph.n_nodes, -1)
-        return self._calibrated(label_shares(S, codes, len(self.classes_), coefficients))
+        return self._calibrated(label_shares(engine, S, codes, len(self.classes_), coefficients))
+
+    def _require_room(self, graph: Graph, X: Matrix | None) -> None:
+        size = graph.n_nodes * len(self.classes_) * (4 if X is None else X.dtype.itemsize)
+        self._engine.require(size, "A probability for each node and class")
 
     def _calibrated(self, scores: Array) -> Array:
         """Turn scores without their intercept into probabilities, in place."""

@@ -25,7 +25,8 @@ class Linear:
 
     def __call__(self, X: Matrix) -> Array:
         scores = product(X, self.coef)
-        scores += self.intercept.astype(scores.dtype)
+        if self.intercept.any():
+            scores += self.intercept.astype(scores.dtype)
         return scores
 
 

@@ -130,7 +130,7 @@ class Trial:
             probabilities = self.calibration(np.asarray(self.validation_scores))
         else:
             codes, weights, probabilities = self._codes, self.weights, self.calibration(self.scores)
-            if len(codes) < 100 * self.task.n_classes:
+            if len(self.task.train.rows) < min(SAMPLE, 100 * self.task.n_classes):
                 for fold in folds(codes, FOLDS):
                     probabilities[fold] = self._calibrate(self._judged & ~fold)(self.scores[fold])
         predicted = (probabilities * self.task.class_weights).argmax(axis=1)

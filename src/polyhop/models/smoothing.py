@@ -10,6 +10,7 @@ import numpy as np
 from polyhop.graph import Graph, Operator
 from polyhop.kernels.csr import CSR
 from polyhop.models.storage import storable
+from polyhop.propagation import Engine
 from polyhop.types import Array
 
 MAX_GROWTH = 1e6
@@ -35,13 +36,14 @@ class Smoothing:
     def is_power(self) -> bool:
         return bool(self.coefficients[-1] == 1 and not self.coefficients[:-1].any())
 
-    def matrix(self, graph: Graph, dtype: Any) -> Operator:
+    def matrix(self, graph: Graph, dtype: Any, engine: Engine) -> Operator:
         """``S / divisor`` on `graph`."""
+        S = engine.operator(graph, self.operator, self.self_loops, self.direction, dtype)
         if self.divisor == 1:
-            return graph.operator(self.operator, self.self_loops, self.direction, dtype)
-        A = graph.operator(self.operator, self.self_loops, self.direction, np.float64).matrix
-        values = (A.stored_values() / self.divisor).astype(dtype)
-        return Operator(CSR(A.indptr, A.indices, values), graph.n_nodes, np.dtype(dtype))
+            return S
+        engine.require(len(S.matrix.indices) * S.dtype.itemsize, "Rescaling the operator")
+        values = S.matrix.stored_values(dtype) * S.dtype.type(1 / self.divisor)
+        return replace(S, matrix=CSR(S.matrix.indptr, S.matrix.indices, values))
 
     def rescaled(self, graph: Graph) -> Smoothing:
         """A multiple of this polynomial that stays within floating point on `graph`, at any depth."""
