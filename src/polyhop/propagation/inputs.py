@@ -10,6 +10,8 @@ from polyhop.graph import Graph
 from polyhop.graph.convert import is_a, is_frame
 from polyhop.graph.ids import as_ids, locate, show
 from polyhop.kernels.csr import checked
+from polyhop.scale.sources import Source, float_type
+from polyhop.scale.streaming import as_source, is_stored
 from polyhop.types import Matrix
 
 ID_NAMES = ("id", "node", "node_id")
@@ -20,7 +22,12 @@ def aligned(graph: Graph, X: Any, name: str = "X") -> Any:
 
     A frame is matched by id if it carries ids: in an index other than the default one, or in a column named
     ``id``, ``node`` or ``node_id``, which is then no feature. Everything else is matched by position.
+    A path or a Zarr array becomes a `polyhop.scale.Source`, and is not read.
     """
+    if is_stored(X):
+        return _aligned_source(graph, as_source(X), name)
+    if is_a(X, "torch", "Tensor"):
+        X = X.numpy(force=True)
     if is_a(X, "polars", "DataFrame"):
         import pandas as pd
 
@@ -31,16 +38,21 @@ def aligned(graph: Graph, X: Any, name: str = "X") -> Any:
     elif sp.issparse(X):
         X = checked(X, name)
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.result_type(X.dtype, np.float32)).filled(np.nan)
+        X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     else:
         try:
             X = np.asarray(X)
         except ValueError as error:
             raise InputError(f"{name} must have rows of equal length: {error}") from error
+    return by_position(graph, X, name)
+
+
+def by_position(graph: Graph, X: Any, name: str = "X") -> Any:
+    """`X`, if its rows can stand for the nodes in their order."""
     if not graph.ordered:
         raise InputError(
             f"{name} has no ids, and the graph's are not 0..n-1, so its rows cannot be matched to nodes. "
-            f"Build the graph with nodes= (the ids in the row order of {name}), or give a frame indexed by id."
+            f"Build the graph with nodes= (the ids in the row order of {name}), or give a frame with ids."
         )
     if X.shape[:1] != (graph.n_nodes,):
         raise InputError(
@@ -48,6 +60,18 @@ def aligned(graph: Graph, X: Any, name: str = "X") -> Any:
             "if some nodes have no edges, list them all in nodes=."
         )
     return X
+
+
+def _aligned_source(graph: Graph, source: Source, name: str) -> Any:
+    found = source.ids()
+    if found is None or (not graph.named and not np.array_equal(np.sort(found), graph.nodes)):
+        return by_position(graph, source, name)
+    if not np.array_equal(found, graph.nodes):
+        raise InputError(
+            f"The ids in {source.path} are not the graph's nodes in their order, and a file that is streamed "
+            "cannot be reordered. Build the graph with nodes= (the ids of the file, in its order)."
+        )
+    return source
 
 
 def _matched_by_id(graph: Graph, X: Any, name: str) -> Any:
@@ -75,6 +99,12 @@ def _matched_by_id(graph: Graph, X: Any, name: str) -> Any:
 
 def as_numbers(X: Any) -> Matrix:
     """Aligned features as floats: float32 stays so (and float16 widens to it), all else is float64."""
+    X = as_matrix(X)
+    return X if isinstance(X, Source) else X.astype(float_type(X.dtype), copy=False)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """Aligned features as real numbers of any type. Only a frame is copied."""
     if is_frame(X) or is_a(X, "pandas", "Series"):
         kinds = dict(X.dtypes) if X.ndim == 2 else {X.name: X.dtype}
         for column, kind in kinds.items():
@@ -86,7 +116,7 @@ def as_numbers(X: Any) -> Matrix:
         raise InputError(
             f"X must be a vector or matrix of real numbers; it is {X.dtype}, of shape {X.shape}."
         )
-    return X.astype(np.float32 if X.dtype.kind == "f" and X.dtype.itemsize <= 4 else np.float64, copy=False)
+    return X
 
 
 def check_finite(graph: Graph, X: Matrix) -> None:

@@ -1,18 +1,19 @@
 """`propagate` and `hops`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
-
-import numpy as np
-import scipy.sparse as sp
 
 from polyhop import filters
 from polyhop.errors import InputError
-from polyhop.graph import Graph, GraphLike, NotFiniteError, Operator, as_graph
-from polyhop.propagation.inputs import aligned, as_numbers, check_finite
-from polyhop.propagation.polynomial import polynomial, powers
-from polyhop.types import Array, Matrix
+from polyhop.graph import GraphLike
+from polyhop.progress import track
+from polyhop.propagation.call import Call
+from polyhop.propagation.engine import Engine
+from polyhop.propagation.polynomial import terms
+from polyhop.propagation.recipe import Recipe
+from polyhop.types import Array, Matrix, StrPath
 
 
 def propagate(
@@ -24,6 +25,10 @@ def propagate(
     coefficients: Sequence[float] | Array | None = None,
     self_loops: bool | None = None,
     direction: str = "out",
+    out: StrPath | None = None,
+    memory: float | str | None = None,
+    client: Any = None,
+    device: Any = None,
 ) -> Matrix:
     """Move features along the edges: ``S^depth X``, or ``sum_k coefficients[k] S^k X``.
 
@@ -31,8 +36,9 @@ def propagate(
     ----------
     graph : Graph, or anything that `Graph` takes
         Prepare a `Graph` if you will use it more than once.
-    X : vector, array, sparse matrix or numeric frame
-        One row per node. A frame that carries ids is matched by id.
+    X : vector, array, sparse matrix, numeric frame, torch tensor, or path
+        One row per node. A frame that carries ids is matched by id. A ``.npy`` file, a Parquet file or a Zarr
+        array is streamed, and may be larger than memory.
     depth : int, default 2
     operator : {"gcn", "sym", "rw", "raw"}
         ``raw`` is ``A``, ``rw`` is ``D^-1 A``, ``sym`` is ``D^-1/2 A D^-1/2``, and ``gcn`` is ``sym`` with
@@ -44,24 +50,37 @@ def propagate(
     direction : {"out", "in"}
         On a directed graph, ``out`` is ``A @ X`` and ``in`` is ``A.T @ X``, as in PyG. ``D`` holds the row
         sums of the matrix so oriented.
+    out : path, optional
+        Stream the result to this ``.npy``, ``.zarr`` or ``.parquet`` file. It appears whole or not at all,
+        and the same call resumes a job that was interrupted.
+    memory : int or str, optional
+        The most that the whole process may hold, such as ``"4GB"``; by default, 80% of what is free. The
+        columns are taken in blocks that fit, which does not change the result.
+    client : distributed.Client or str, optional
+        Run on this Dask cluster, or on the one whose scheduler has this address.
+    device : str, optional
+        ``"cuda"`` runs on a GPU. A tensor that is on a GPU is propagated there in any case.
 
     Returns
     -------
     array or sparse matrix
         In the order of ``graph.nodes``; sparse if `X` is; float32 if `X` is, and otherwise float64.
+        A tensor gives a tensor on the same device. With `out`: a read-only memory map, a Zarr array, or the
+        path of the Parquet file.
 
     Examples
     --------
+    >>> from polyhop import Graph
     >>> path = Graph.from_edges([0, 1], [1, 2])
     >>> propagate(path, [1, 2, 4], depth=1, operator="raw")
     array([2., 5., 2.])
     """
-    coefficients = _coefficients(depth, coefficients)
-    graph, matrix, S, like = _prepare(graph, X, operator, self_loops, direction)
-    if not coefficients[1:].any():
-        check_finite(graph, matrix)
-    with _blaming_input(graph, matrix):
-        return _shaped(polynomial(S, matrix, coefficients), like)
+    recipe = Recipe(terms(_coefficients(depth, coefficients)))
+    outs = [] if out is None else [Path(out)]
+    call = Call.prepare(
+        Engine(memory, client, device), graph, X, (operator, self_loops, direction), recipe, outs
+    )
+    return call.shaped(call.run(call.matrix, recipe))
 
 
 def hops(
@@ -72,28 +91,42 @@ def hops(
     *,
     self_loops: bool | None = None,
     direction: str = "out",
+    out: StrPath | None = None,
+    memory: float | str | None = None,
+    client: Any = None,
+    device: Any = None,
 ) -> Iterator[Matrix]:
     """Yield ``X, S X, ..., S^depth X``, one at a time. The parameters are those of `propagate`.
 
     Each hop is computed from the one before, so copy a hop before changing it in the middle of the loop.
+    `out` is a pattern such as ``"hop{}.npy"``, in which the number of each hop replaces the braces.
 
     Examples
     --------
+    >>> from polyhop import Graph
     >>> path = Graph.from_edges([0, 1], [1, 2])
     >>> [hop.tolist() for hop in hops(path, [1, 2, 4], depth=2, operator="raw")]
     [[1.0, 2.0, 4.0], [2.0, 5.0, 2.0], [5.0, 4.0, 5.0]]
     """
     filters.check_depth(depth)
-    prepared, matrix, S, like = _prepare(graph, X, operator, self_loops, direction)
-    if depth == 0:
-        check_finite(prepared, matrix)
+    if out is not None and "{}" not in str(out):
+        raise InputError(
+            f"out must hold {{}} where the number of each hop goes, as in hop{{}}.npy; got {out}."
+        )
+    outs = [] if out is None else [Path(str(out).replace("{}", str(k))) for k in range(depth + 1)]
+    engine, step = Engine(memory, client, device), Recipe((0.0, 1.0))
+    settings = operator, self_loops, direction
+    call = Call.prepare(engine, graph, X, settings, step if depth else Recipe((1.0,)), outs, min(depth, 2))
 
-    def walk() -> Iterator[Matrix]:
-        with _blaming_input(prepared, matrix):
-            for hop in powers(S, matrix, depth):
-                yield _shaped(hop, like)
+    def walk(call: Call) -> Iterator[Matrix]:
+        hop = call.first_hop()
+        yield call.shaped(hop)
+        call = replace(call, S=engine.tuned(call.S, call.matrix, depth))
+        for k in track(range(1, depth + 1), "Hops"):
+            hop = call.run(outs[k - 1] if outs else hop, step, k)
+            yield call.shaped(hop)
 
-    return walk()
+    return walk(call)
 
 
 def _coefficients(depth: int | None, coefficients: Sequence[float] | Array | None) -> Array:
@@ -102,32 +135,3 @@ def _coefficients(depth: int | None, coefficients: Sequence[float] | Array | Non
     if depth is not None:
         raise InputError("Give depth or coefficients, not both.")
     return filters.check_coefficients(coefficients)
-
-
-def _prepare(
-    graph: GraphLike, X: Any, operator: str, self_loops: bool | None, direction: str
-) -> tuple[Graph, Matrix, Operator, str]:
-    """The graph, the features as a matrix, the operator, and the form in which results go back."""
-    if X is None:
-        raise InputError("There are no features to propagate. Give X, with one row per node.")
-    graph = as_graph(
-        graph, X.shape[0] if getattr(X, "shape", None) else len(X) if isinstance(X, list) else None
-    )
-    matrix = as_numbers(aligned(graph, X))
-    like = "vector" if matrix.ndim == 1 else "spmatrix" if isinstance(X, sp.spmatrix) else "array"
-    S = graph.operator(operator, self_loops, direction, matrix.dtype)
-    return graph, matrix[:, None] if like == "vector" else matrix, S, like
-
-
-def _shaped(result: Matrix, like: str) -> Matrix:
-    return result[:, 0] if like == "vector" else sp.csr_matrix(result) if like == "spmatrix" else result
-
-
-@contextmanager
-def _blaming_input(graph: Graph, X: Matrix) -> Iterator[None]:
-    """The kernel checks its sums at no cost, so the features are searched only once a sum has gone wrong."""
-    try:
-        yield
-    except NotFiniteError:
-        check_finite(graph, X)
-        raise

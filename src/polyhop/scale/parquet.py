@@ -1,0 +1,147 @@
+"""Features in Parquet files: a column for each, or lists of equal length."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from polyhop.errors import InputError
+from polyhop.graph.ids import as_ids
+from polyhop.progress import track
+from polyhop.scale.sources import BAND, CHUNK, Source, chunk_rows, cut
+from polyhop.types import Array
+
+ID_NAMES = ("id", "node", "node_id", "__index_level_0__")
+COLUMN_BYTES = 4 << 20
+"""What the reader holds for each column: its dictionary, and a page both as stored and decoded."""
+
+
+class Parquet(Source):
+    """Every column of a Parquet file but that of the ids. A gap is NaN."""
+
+    path: Path
+
+    def __init__(self, path: Path, id_column: str | None = None) -> None:
+        self.path = path.absolute()
+        with self._open() as file:
+            schema, meta = file.schema_arrow, file.metadata
+            named = [name for name in schema.names if name.strip().lower() in ID_NAMES]
+            self.id_column = id_column or next(iter(named), None)
+            fields = [field for field in schema if field.name != self.id_column]
+            if len(set(schema.names)) < len(schema):
+                raise InputError(f"{path} has two columns of one name. Rename one.")
+            kinds = [self._number_type(field) for field in fields]
+            widths = [self._length(file, field) if pa.types.is_nested(field.type) else 1 for field in fields]
+        self._fields = {
+            field.name: range(end - width, end)
+            for field, width, end in zip(fields, widths, accumulate(widths), strict=True)
+        }
+        sizes = [meta.row_group(group).num_rows for group in range(meta.num_row_groups)]
+        self._groups = [range(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
+        narrow = all(kind in (pa.float16(), pa.float32()) for kind in kinds)
+        self.shape, self.dtype = (meta.num_rows, sum(widths)), np.dtype(np.float32 if narrow else np.float64)
+        self.band, self.stride = max([BAND, *widths]), max([1, *sizes])
+        self.names = [
+            f"{field.name}_{k}" if pa.types.is_nested(field.type) else field.name
+            for field, width in zip(fields, widths, strict=True)
+            for k in range(width)
+        ]
+
+    def ids(self) -> Array | None:
+        if self.id_column is None:
+            return None
+        with self._open() as file:
+            return as_ids(file.read([self.id_column])[0].to_numpy(), f"The ids of {self.path}")
+
+    def chunks(self, rows: range, columns: range) -> Iterator[Array]:
+        fields = {
+            n: own for n, own in self._fields.items() if own.start < columns.stop and columns.start < own.stop
+        }
+        groups = [g for g, own in enumerate(self._groups) if own.start < rows.stop and rows.start < own.stop]
+        if not fields or not groups:
+            return
+        first, width = next(iter(fields.values())).start, sum(map(len, fields.values()))
+        at, step = self._groups[groups[0]].start, chunk_rows(width * self.dtype.itemsize)
+        with self._open() as file:
+            for batch in file.iter_batches(step, groups, list(fields), use_threads=False):
+                wanted = batch[max(rows.start - at, 0) : rows.stop - at]
+                if len(wanted):
+                    chunk = np.empty((len(wanted), width), self.dtype, "F" if len(fields) == width else "C")
+                    for name, own in fields.items():
+                        chunk[:, own.start - first : own.stop - first] = self._numbers(wanted, name)
+                    yield chunk[:, columns.start - first : columns.stop - first]
+                if (at := at + len(batch)) >= rows.stop:
+                    break
+        pa.default_memory_pool().release_unused()
+
+    def overhead(self, width: int) -> int:
+        each = min(COLUMN_BYTES, 4 * self.stride * self.dtype.itemsize + (1 << 17))
+        return 12 * CHUNK + each * min(width, len(self._fields))
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        try:
+            with pq.ParquetFile(self.path, buffer_size=1 << 16, pre_buffer=False) as file:
+                yield file
+        except pa.ArrowInvalid as error:
+            raise InputError(f"{self.path} is not a whole Parquet file: {error}") from error
+
+    def _number_type(self, field: Any) -> Any:
+        is_list = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
+        kind = field.type.value_type if any(test(field.type) for test in is_list) else field.type
+        if not (pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
+            raise InputError(
+                f"The column {field.name!r} of {self.path} holds {field.type}; only numbers are streamed. "
+                "If it holds the ids, name it id; otherwise read the table with polyhop.read and encode it."
+            )
+        return kind
+
+    def _length(self, file: Any, field: Any) -> int:
+        batch = next(file.iter_batches(1, columns=[field.name]), None)
+        return len(batch[0][0].as_py() or ()) if batch else 0
+
+    def _numbers(self, batch: Any, name: str) -> Array:
+        column, width = batch[name], len(self._fields[name])
+        if pa.types.is_nested(column.type):
+            if column.null_count or not pc.all(pc.equal(pc.list_value_length(column), width)).as_py():
+                raise InputError(f"The lists in column {name!r} of {self.path} must all have one length.")
+            column = column.flatten()
+        numbers = column.cast(pa.from_numpy_dtype(self.dtype), safe=False).to_numpy(zero_copy_only=False)
+        return np.reshape(numbers, (len(batch), width))
+
+
+def write_parquet(
+    source: Source, path: Path, names: Sequence[str] | None, ids: tuple[str, Array] | None, room: int
+) -> None:
+    """Write `source` after its ids. Each row group costs memory to the end, so they fill the `room`."""
+    n, width = source.shape
+    names = [f"x{k}" for k in range(width)] if names is None else list(names)
+    fields = [(name, pa.from_numpy_dtype(source.dtype)) for name in names]
+    if ids is not None:
+        if ids[0] in names:
+            raise InputError(f"A feature is called {ids[0]!r}, like the column of ids. Rename it.")
+        fields.insert(
+            0, (ids[0], pa.string() if ids[1].dtype == object else pa.from_numpy_dtype(ids[1].dtype))
+        )
+    step = int(
+        np.clip(min(room // 3, 1 << 29) // max(width * source.dtype.itemsize, 1), 1, min(n, 1 << 20) or 1)
+    )
+    group = np.empty((width, step), source.dtype)
+    schema = pa.schema(fields)
+    with pq.ParquetWriter(path, schema, use_dictionary=False, write_statistics=False) as writer:
+        for rows in track(cut(range(n), step), "Writing"):
+            at = 0
+            for chunk in source.chunks(rows, range(width)):
+                group[:, at : at + len(chunk)] = chunk.T
+                at += len(chunk)
+            columns: list[Any] = list(group[:, :at])
+            if ids is not None:
+                own = ids[1][rows.start : rows.stop]
+                columns.insert(0, list(map(str, own)) if own.dtype == object else own)
+            writer.write_table(pa.table(columns, schema=schema))
