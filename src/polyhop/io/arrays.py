@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +49,7 @@ def load_arrays(path: Path) -> Any:
 def _matrix_market(path: Path) -> Matrix:
     from scipy.io import mminfo, mmread
 
-    data = read_utf8(path, None, [], lines=False).strip() + b"\n"
+    data = read_utf8(path, None, [], lines=False)[:].strip() + b"\n"
     if b"\0" in data:
         raise InputError(f"{path} is not a text file, as Matrix Market is. Export it again.")
     data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -78,7 +77,7 @@ def as_features(name: str, matrix: Any) -> Matrix:
     matrix = matrix if sp.issparse(matrix) else np.asarray(matrix)
     if matrix.ndim not in (1, 2) or matrix.dtype.kind not in "biuf":
         raise InputError(
-            f"{name} holds {matrix.dtype} in the shape {matrix.shape}; features are a row of numbers for each node."
+            f"{name} holds {matrix.dtype} in the shape {matrix.shape}. Give a row of numbers for each node."
         )
     matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix
     return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
@@ -138,7 +137,7 @@ def _benchmark(name: str, arrays: Mapping[str, Array], options: Options, notes: 
     sources, targets = pairs.T if pairs.shape[1] == 2 else pairs
     features = as_features(name, arrays["node_features"]) if "node_features" in arrays else None
     labels = as_labels(name, arrays["node_labels"]) if "node_labels" in arrays else None
-    sizes = {len(array) for array in (features, labels) if array is not None}
+    sizes = {array.shape[0] for array in (features, labels) if array is not None}
     count = max(sizes, default=int(pairs.max(initial=0)) + 1)
     if len(sizes) > 1 or pairs.min(initial=0) < 0 or pairs.max(initial=0) >= count:
         raise InputError(
@@ -148,31 +147,42 @@ def _benchmark(name: str, arrays: Mapping[str, Array], options: Options, notes: 
     if not sizes:
         _check_shape(Path(name), (count, count), len(sources))
     notes.append(f"{name}: {'directed' if options.directed else 'undirected'} edges, without weights.")
-    edges = Edges(
-        name, pa.array(np.arange(count)), sources, targets, None, bool(options.directed), lambda _: name
+    return Edges(
+        name,
+        pa.array(np.arange(count)),
+        sources,
+        targets,
+        None,
+        bool(options.directed),
+        lambda _: name,
+        ordered=True,
+        numbered=True,
+        features=features,
+        labels=labels,
+        split=_chosen_split(name, arrays, count, options.split, notes),
     )
-    return replace(edges, ordered=True, numbered=True, features=features, labels=labels, masks=_masks(arrays))
 
 
-def _masks(arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {part: np.atleast_2d(arrays[mask]) for mask, part in MASKS.items() if mask in arrays}
-
-
-def chosen_split(edges: Edges, choice: str | None, notes: list[str]) -> Array | None:
+def _chosen_split(
+    name: str, arrays: Mapping[str, Array], size: int, choice: str | None, notes: list[str]
+) -> Array | None:
     """One of the splits that a benchmark file holds, by its number."""
-    count = min(map(len, edges.masks.values()))
-    if choice is None:
-        notes.append(f"{edges.name}: did not use its {counted(count, 'split')}; `split=0` takes the first.")
+    parts = {part: np.atleast_2d(arrays[mask]) for mask, part in MASKS.items() if mask in arrays}
+    count = min(map(len, parts.values()), default=0)
+    if count == 0:
+        return None
+    if choice is None or not choice.isdecimal():
+        notes.append(f"{name}: did not use its {counted(count, 'split')}; `split=0` takes the first.")
         return None
     if choice not in map(str, range(count)):
-        raise InputError(f"{edges.name} has splits 0 to {count - 1}; got {quoted(choice)}.")
-    split = np.full(len(edges.ids), "", "U10")
-    for part, masks in edges.masks.items():
+        raise InputError(f"{name} has splits 0 to {count - 1}; got {quoted(choice)}.")
+    split = np.full(size, "", "U10")
+    for part, masks in parts.items():
         mask = masks[int(choice)].astype(bool)
         if mask.shape != split.shape or (split[mask] != "").any():
-            raise InputError(f"{edges.name}: the masks must have an entry for each node, and not overlap.")
+            raise InputError(f"{name}: the masks must have an entry for each node, and not overlap.")
         split[mask] = part
-    note_split(split, edges.name, notes)
+    note_split(split, name, notes)
     return split
 
 

@@ -1,103 +1,32 @@
-"""Tables in text files.
+"""Tables in text files: their comments, their separator and their header."""
 
-Arrow parses a regular file. Python's `csv` module, which is slower but counts lines and is strict about
-quotes, reads the first rows, any file that Arrow cannot be trusted with, and the way to a faulty row.
-"""
-
-import csv
-import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
-
 from polyhop.errors import InputError
-from polyhop.io.layout import Hints, Layout, Row, find_layout
-from polyhop.io.limits import MAX_LINE_BYTES, check_columns
-from polyhop.io.source import format_of, long_line, read_utf8
-from polyhop.io.table import Column, Table, first
+from polyhop.io.layout import Hints, find_layout
+from polyhop.io.limits import check_columns
+from polyhop.io.names import endpoint_pair
+from polyhop.io.parsing import Text, parse
+from polyhop.io.source import format_of, read_utf8
+from polyhop.io.table import Table
 from polyhop.io.wording import counted, quoted
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 """In order of preference among those that split the rows equally well."""
 SAMPLE_ROWS = 100
 SAMPLE_CHARACTERS = 1 << 18
-BATCH_CELLS = 1 << 19
-
-
-@dataclass(frozen=True)
-class Text:
-    """UTF-8 text, and how it splits into cells. A space as separator stands for any run of blanks."""
-
-    path: Path
-    data: bytes
-    separator: str = ","
-    quotes: bool = True
-
-    def lines(self, start: int = 1) -> Iterator[str]:
-        """The lines from number `start` on."""
-        lines = io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="")
-        for line in islice(lines, start - 1, None):
-            if len(line) > MAX_LINE_BYTES:
-                raise long_line(self.path)
-            yield line
-
-    def rows(self, start: int) -> Iterator[Row]:
-        """The rows that are not blank, from line `start` on."""
-        return self.split(self.lines(start), start)
-
-    def split(self, lines: Iterable[str], start: int, strict: bool = True) -> Iterator[Row]:
-        """The rows in `lines`, the first of which is number `start`."""
-        if self.separator == " ":
-            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
-        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
-        reader = csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=True, strict=strict, quoting=quoting
-        )
-        line = start
-        try:
-            for cells in reader:
-                if any(cells := [cell.strip() for cell in cells]):
-                    yield Row(line, cells)
-                line = start + reader.line_num
-        except csv.Error as error:
-            raise InputError(
-                f"{self.path}, line {line}: a quote is not closed, or text follows it ({error}). "
-                'Put the whole cell in quotes, and write each quote inside it as "".'
-            ) from error
-
-    def recurs(self, cell: str) -> bool:
-        """Whether `cell` occurs twice."""
-        edge = re.escape(self.separator).encode() + rb'\s"'
-        own = re.escape(cell.encode())
-        pattern = rb"%s(?<![^%s]%s)(?![^%s])" % (own, edge, own, edge)
-        return bool(cell) and len(list(islice(re.finditer(pattern, self.data), 2))) == 2
-
-    def has_plain_quotes(self, offset: int = 0, multiline: bool = False) -> bool:
-        """Whether each quote that starts a cell is closed at its end, and no space comes before it."""
-        if self.data.find(b'"', offset) < 0:
-            return True
-        between = rf"\x{ord(self.separator):02x}\r\n"
-        inside = r'[^"]' if multiline else r'[^"\r\n]'
-        cell = rf'(?:"(?:{inside}|"")*"| *(?:[^" {between}][^{between}]*)?)'
-        ends = pa.array([offset, len(self.data)], pa.int64()).buffers()[1]
-        text = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(self.data)])
-        return bool(pc.match_substring_regex(text, rf"^{cell}(?:[{between}]{cell})*$")[0].as_py())
 
 
 def read_delimited(path: Path, hints: Hints, separator: str | None, encoding: str | None) -> Table:
     """Read a text table, with every column as text."""
     notes: list[str] = []
     text = Text(path, read_utf8(path, encoding, notes))
-    if text.data.count(b"\0", 0, 1000) > 10 or text.data.startswith((b"PK\x03\x04", b"PAR1")):
+    if text.data[:1000].count(0) > 10 or text.data[:4] in (b"PK\x03\x04", b"PAR1"):
         raise InputError(f"{path} is not a text file. Give it the extension of its format, such as .xlsx.")
     top, comments, declared = _skip_comments(text, hints.header)
     if separator is not None:
@@ -119,13 +48,13 @@ def read_delimited(path: Path, hints: Hints, separator: str | None, encoding: st
     layout = find_layout(path.name, rows, last[0] if last else None, hints, text.recurs)
     notes += layout.notes
     start = layout.start
-    if start is None:
-        columns = [pa.array([], pa.string()) for _ in layout.names]
-    else:
-        columns = _parse_quickly(text, start, len(layout.names)) or _parse_carefully(text, layout, notes)
+    ends = (endpoint_pair(layout.names) or (0, 1)) if hints.role == "edges" and len(layout.names) > 1 else ()
+    columns = parse(text, layout, ends, notes)
+    kept = replace(text, data=b"") if path.is_file() else text  # A pipe cannot be read twice.
 
     def locate(row: int) -> str:
-        return f"line {next(islice(text.rows(start or 1), row, None)).line}"
+        again = replace(kept, data=kept.data or read_utf8(path, encoding, []))
+        return f"line {next(islice(again.rows(start or 1), row, None)).line}"
 
     return Table(path.name, layout.names, columns, locate, False, layout.has_header, text.separator, notes)
 
@@ -172,7 +101,7 @@ def _guess_separator(text: Text, sample: list[str], hints: Hints) -> str:
         named = any(len(cells) > 1 and hints.fit(cells) for cells in rows[:5] if len(cells) == width)
         if separator == " " and (hints.role != "edges" or format_of(text.path) in (".csv", ".tsv")):
             # Spaces are common inside cells, so they must split every row, the header too.
-            return named and count == len(rows), width > 1 and len(rows[0]) == width, count / len(rows) - 0.5
+            return named and count == len(rows), width > 1 and len(rows[0]) == width, count / len(rows) - 0.4
         return named, width > 1, count / len(rows)
 
     scores = {separator: score(separator) for separator in SEPARATORS}
@@ -180,67 +109,3 @@ def _guess_separator(text: Text, sample: list[str], hints: Hints) -> str:
     if any(scores[best][:2]):
         return best
     return next((mark for mark in "\t;," if sample and mark in sample[0]), ",")
-
-
-def _parse_quickly(text: Text, start: int, width: int) -> list[Column] | None:
-    """The columns from line `start` on, or None if the rows are irregular."""
-    offset = sum(len(line.encode()) for line in islice(text.lines(), start - 1))
-    if text.quotes and not text.has_plain_quotes(offset):
-        return None
-    if text.separator == " " and b"\t" in text.data:
-        return None
-    names = [str(i) for i in range(width)]
-    with suppress(pa.ArrowInvalid):
-        table = pyarrow.csv.read_csv(
-            pa.py_buffer(text.data)[offset:],
-            pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
-            pyarrow.csv.ParseOptions(delimiter=text.separator, quote_char=text.quotes and '"'),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-        columns: list[Column] = _without_blank_rows(table).columns
-        if text.separator != " " or not any(column.null_count for column in columns):
-            return columns
-    return None
-
-
-def _without_blank_rows(table: pa.Table) -> pa.Table:
-    blank = None
-    for column in table.itercolumns():
-        empty = pc.fill_null(pc.utf8_is_space(column), True)
-        blank = empty if blank is None else pc.and_(blank, empty)
-        if first(blank) is None:
-            return table
-    return table.filter(pc.invert(blank))
-
-
-def _parse_carefully(text: Text, layout: Layout, notes: list[str]) -> list[Column]:
-    width = len(layout.names)
-    least = max((i + 1 for i, name in enumerate(layout.names) if name), default=width)
-    chunks: list[list[Column]] = [[] for _ in range(width)]
-    rows = text.rows(layout.start or 1)
-    while batch := list(islice(rows, max(1000, BATCH_CELLS // width))):
-        for line, cells in batch:
-            if len(cells) < least or any(cells[width:]):
-                raise InputError(
-                    f"{text.path}, line {line}: found {counted(len(cells), 'cell')} where "
-                    f"{'the header' if layout.has_header else 'the first row'} has {width}: "
-                    f"{quoted(text.separator.join(cells))}. Mend or delete the row. "
-                    "A cell that holds the separator must be in quotes."
-                )
-            if len(cells) < width:
-                cells += [""] * (width - len(cells))
-        for chunk, cells in zip(chunks, zip(*(row.cells for row in batch), strict=False), strict=False):
-            chunk.append(pa.array([cell or None for cell in cells], pa.string()))
-    columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
-    for name, column in zip(layout.names, columns, strict=True):
-        if (row := first(pc.match_substring_regex(column, "[\r\n]"))) is not None:
-            notes.append(
-                f"{text.path.name}: quoted cells in column {quoted(name)} span several lines, "
-                f"such as {quoted(column[row])}."
-            )
-    return columns

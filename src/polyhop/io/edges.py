@@ -1,7 +1,7 @@
 """From a table of edges to numbered endpoints and weights."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
-from polyhop.io.ids import WITH_POINT, as_integers, factorize, id_values, missing_id
+from polyhop.io.ids import WITH_POINT, as_integers, id_values, missing_id
 from polyhop.io.names import WEIGHTS, endpoint_pair, first_named, is_row_number, key
+from polyhop.io.numbering import factorize, renumber
 from polyhop.io.options import Options
 from polyhop.io.table import Column, Table, as_text, every, first, matches
 from polyhop.io.values import Parser
@@ -36,7 +37,7 @@ class Edges:
         Whether the source is a matrix, whose nodes have numbers but no names.
     attributes : Table or None
         What a graph file says of its nodes. The first column is their ids.
-    features, labels, masks
+    features, labels, split
         What a benchmark file says of its nodes.
     """
 
@@ -52,11 +53,14 @@ class Edges:
     attributes: Table | None = None
     features: Any = None
     labels: Array | None = None
-    masks: Mapping[str, Array] = field(default_factory=dict)
+    split: Array | None = None
 
 
-def edges_from_table(table: Table, options: Options, notes: list[str]) -> Edges:
-    """Find the endpoint and weight columns, and number the endpoints."""
+def edges_from_table(table: Table, options: Options, notes: list[str], alone: bool = True) -> Edges:
+    """Find the endpoint and weight columns, and number the endpoints.
+
+    `alone` says that no node table will tell whether ``7.0`` means ``7``.
+    """
     notes += table.notes
     if len(table) == 0:
         raise InputError(f"{table.name} has no edges. Export it again.")
@@ -73,9 +77,10 @@ def edges_from_table(table: Table, options: Options, notes: list[str]) -> Edges:
     kind = first_named(table.names, ["type"])
     if options.directed is None and kind is not None and str(table.columns[kind][0]).lower() == "directed":
         notes.append(f"{table.name}: the edges are marked Directed; `directed=True` keeps their direction.")
-    ids, (sources, targets) = _number(table, ends, notes)
+    ids, (sources, targets) = _number(table, ends, alone, notes)
     weights = None if weight is None else read_weights(table, weight, ends, options)
-    return Edges(table.name, ids, sources, targets, weights, bool(options.directed), table.where)
+    where = replace(table, columns=[]).where  # It must not keep the table in memory.
+    return Edges(table.name, ids, sources, targets, weights, bool(options.directed), where)
 
 
 def _endpoint_columns(table: Table, options: Options) -> tuple[int, int]:
@@ -88,23 +93,22 @@ def _endpoint_columns(table: Table, options: Options) -> tuple[int, int]:
         None if name is None else table.find(name, purpose)
         for name, purpose in ((options.source, "source"), (options.target, "target"))
     ]
-    named = endpoint_pair(table.names)
-    if named is None or any(
-        own is not None and own != guess for own, guess in zip(given, named, strict=True)
-    ):
-        taken = [*given, table.find(options.weight, "weight") if options.weight else None]
-        free = [i for i in range(len(table.names)) if i not in taken]
-        other = (*WEIGHTS, "id", "edgeid", "index", "type", "date", "time", "timestamp")
-        free.sort(key=lambda i: is_row_number(table.names[i]) or key(table.names[i]) in other)
-        if len(free) < given.count(None):
+    named = endpoint_pair(table.names) or ()
+    taken = [*given, table.find(options.weight, "weight") if options.weight else None]
+    other = (*WEIGHTS, "id", "edgeid", "index", "type", "date", "time", "timestamp")
+    free = [i for i in range(len(table.names)) if i not in taken]
+    free.sort(key=lambda i: is_row_number(table.names[i]) or key(table.names[i]) in other)
+    ends: list[int] = []
+    for side, own in enumerate(given):
+        choices = [i for i in (*named[side:], *named, *free) if i in free and i not in ends]
+        if own is None and not choices:
             raise InputError(f"{table.name} needs two columns of endpoints beside its weights.")
-        source, target = (free.pop(0) if own is None else own for own in given)
-        named = source, target
-    if named[0] == named[1]:
+        ends.append(choices[0] if own is None else own)
+    if ends[0] == ends[1]:
         raise InputError(
-            f"The source and the target are both {quoted(table.names[named[0]])}. Name two columns."
+            f"The source and the target are both {quoted(table.names[ends[0]])}. Name two columns."
         )
-    return named
+    return ends[0], ends[1]
 
 
 def weight_column(table: Table, ends: tuple[int, int], options: Options) -> int | None:
@@ -147,11 +151,13 @@ def read_weights(table: Table, column: int, ends: tuple[int, int], options: Opti
     return weights
 
 
-def _number(table: Table, ends: tuple[int, int], notes: list[str]) -> tuple[Column, list[Array]]:
-    columns = [id_values(table, end) for end in ends]
-    if columns[0].type != columns[1].type:
-        columns = list(map(as_text, columns))
-    ids, codes = factorize(columns)
+def _number(table: Table, ends: tuple[int, int], alone: bool, notes: list[str]) -> tuple[Column, list[Array]]:
+    source, target = (table.columns[end] for end in ends)
+    if not table.typed and all(isinstance(end, pa.DictionaryArray) for end in (source, target)):
+        ids, codes = source.dictionary, [source.indices.to_numpy(), target.indices.to_numpy()]
+    else:
+        columns = [id_values(table, end) for end in ends]
+        ids, codes = factorize(columns if columns[0].type == columns[1].type else list(map(as_text, columns)))
     if ids.type != pa.string():
         return ids, codes
     # Tidy the distinct ids rather than every row.
@@ -159,18 +165,18 @@ def _number(table: Table, ends: tuple[int, int], notes: list[str]) -> tuple[Colu
     if (blank := first(pc.is_null(tidy))) is not None:
         side = 0 if blank in codes[0] else 1
         raise missing_id(table, int(np.argmax(codes[side] == blank)), ends[side])
-    if not table.typed and (pointed := _written_as_floats(tidy, codes)) is not None:
+    if alone and not table.typed and (pointed := _written_as_floats(tidy, codes)) is not None:
         notes.append(f"{table.name}: read ids such as {quoted(tidy[pointed])} as whole numbers.")
         tidy = pc.replace_substring_regex(tidy, WITH_POINT, r"\1")
     if not tidy.equals(ids):
         ids, (renumbered,) = factorize([tidy])
-        codes = [renumbered[side] for side in codes]
+        codes = [renumber(side, renumbered) for side in codes]
     return ids if table.typed else as_integers(ids), codes
 
 
 def _written_as_floats(ids: Column, codes: list[Array]) -> int | None:
-    """The position of an id such as ``7.0``, if a whole column is written so."""
+    """The position of an id such as ``7.0``, if a whole column is written so and no id has a fraction."""
     for side in codes:
         if every(matches(ids.take(side[:100]), WITH_POINT)) and every(matches(ids, WITH_POINT).take(side)):
-            return int(side[0])
+            return int(side[0]) if first(matches(ids, r"-?\d+\.\d*[1-9]\d*")) is None else None
     return None

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,64 +15,89 @@ from polyhop.errors import InputError
 from polyhop.io.limits import check_columns
 from polyhop.io.names import NEO4J, distinct, is_id_name, is_row_number, key, plain_name
 from polyhop.io.options import Options
-from polyhop.io.table import Column, Table, first, is_scalar, whole
+from polyhop.io.table import Column, Table, first, is_scalar, matches, whole
 from polyhop.io.values import Parser, Values
 from polyhop.io.wording import counted, listed, quoted
+from polyhop.kernels.threads import over_range
 
+ID_LIKE = "as free text or ids; `types=` changes that"
 FEW_VALUES = 20
 """Text with no more distinct values than this is always a category."""
 
 
-def read_features(table: Table, used: Collection[int], options: Options, notes: list[str]) -> dict[str, Any]:
-    """The columns of `table` other than those `used`, by name, each as an array or a categorical."""
+def feature_frame(
+    table: Table, used: Collection[int], index: pd.Index, options: Options, notes: list[str]
+) -> pd.DataFrame | None:
+    """The columns of `table` other than those `used`. Nodes of `index` past the table's end get gaps."""
     table, parents = _flat(table, used, notes)
     kinds = _chosen_kinds(table, parents, options)
     parser = Parser(table, options)
-    features: dict[str, Any] = {}
+
+    def read_columns(start: int, stop: int) -> list[_Feature]:
+        default = "guess" if options.columns is None else "unused"
+        return [_read(parser, i, *kinds.get(i, (table.names[i], default))) for i in range(start, stop)]
+
+    parts = over_range(read_columns, len(table.names), cost=8 * len(table) if len(table) > 20_000 else 1)
+    features = [feature for part in parts for feature in part]
+    notes += _describe(table.name, features)
+    columns = {feature.name: feature.values for feature in features if feature.values is not None}
+    if not columns:
+        return None
+    frame = pd.DataFrame({name: columns[name] for name in options.columns or columns})
+    if len(index) > len(frame):
+        frame = frame.astype({name: float for name, kind in frame.dtypes.items() if kind.kind == "b"})
+        frame = frame.reindex(range(len(index)))
+    return frame.set_axis(index)
+
+
+class _Feature(NamedTuple):
+    """A column and its kind; or None, and why the column is left out."""
+
+    name: str
+    values: Any
+    kind: str
+    remark: str = ""
+
+
+def _read(parser: Parser, column: int, name: str, kind: str) -> _Feature:
+    table = parser.table
+    if kind in ("ignore", "unused"):
+        return _Feature(name, None, "as asked" if kind == "ignore" else "as the model does not use them")
+    if kind == "guess" and (reason := _unusable(table, column)):
+        return _Feature(name, None, reason)
+    parsed = None if kind == "category" else parser.parse(column, required=kind == "number")
+    if parsed and (kind == "number" or not _has_leading_zeros(table.columns[column], parsed)):
+        return _Feature(name, _checked(table, column, parsed), parsed.kind, parsed.remark)
+    values = categorical(table.text(column))
+    if kind == "guess" and len(values.categories) > max(FEW_VALUES, np.count_nonzero(values.codes >= 0) / 2):
+        return _Feature(name, None, ID_LIKE)
+    return _Feature(name, values, "category")
+
+
+def _describe(table: str, features: list[_Feature]) -> list[str]:
     read: dict[str, list[str]] = defaultdict(list)
     left_out: dict[str, list[str]] = defaultdict(list)
     remarks: dict[str, list[str]] = defaultdict(list)
-    for column, own in enumerate(table.names):
-        name, kind = kinds.get(column, (own, None if options.columns is None else "unused"))
-        if kind in ("ignore", "unused"):
-            left_out["as asked" if kind == "ignore" else "as the model does not use them"].append(own)
-            continue
-        if kind is None and (reason := _unusable(table, column)):
-            left_out[reason].append(own)
-            continue
-        parsed = None if kind == "category" else parser.parse(column, required=kind == "number")
-        if parsed and kind is None and _has_leading_zeros(table.columns[column], parsed):
-            parsed = None
-        if parsed is None:
-            values: Any = categorical(table.text(column))
-            if kind is None and len(values.categories) > max(
-                FEW_VALUES, np.count_nonzero(values.codes >= 0) / 2
-            ):
-                left_out["as free text or ids"].append(own)
-                continue
-            note_near_duplicates(values.categories, f"{table.name}, column {quoted(own)}", notes)
-        else:
-            values = _checked(table, column, parsed)
-            if parsed.remark:
-                remarks[parsed.remark].append(own)
-        features[name] = values
-        read[parsed.kind if parsed else "category"].append(name)
-    if read:
-        found = (f"{counted(len(v), f'{kind} column')} ({listed(v, 6)})" for kind, v in read.items())
-        notes.append(f"{table.name}: the features are {', '.join(found)}.")
-    notes += (f"{table.name}: read {listed(names)} {remark}." for remark, names in remarks.items())
-    for reason, names in left_out.items():
-        advice = "; `types=` changes that" if reason.endswith("ids") else ""
-        notes.append(f"{table.name}: left out {listed(names, 30)} {reason}{advice}.")
-    return (
-        features
-        if options.columns is None
-        else {name: features[name] for name in options.columns if name in features}
+    notes: list[str] = []
+    for name, values, kind, remark in features:
+        (left_out if values is None else read)[kind].append(name)
+        if remark:
+            remarks[remark].append(name)
+        if kind == "category":
+            note_near_duplicates(values.categories, f"{table}, column {quoted(name)}", notes)
+    found = ", ".join(
+        f"{counted(len(names), f'{kind} column')} ({listed(names, 6)})" for kind, names in read.items()
     )
+    return [
+        *([f"{table}: the features are {found}."] if read else []),
+        *(f"{table}: read {listed(names)} {remark}." for remark, names in remarks.items()),
+        *(f"{table}: left out {listed(names, 30)} {reason}." for reason, names in left_out.items()),
+        *notes,
+    ]
 
 
 def categorical(text: Column) -> Any:
-    """Text as a pandas categorical with sorted categories. An accent is one character however it was saved."""
+    """Text as a pandas categorical with sorted categories. Accents are composed, as in NFC."""
     encoded = text.dictionary_encode()
     words = pc.utf8_normalize(encoded.dictionary, "NFC")
     categories = pc.unique(words).sort()
@@ -176,30 +201,19 @@ def _unusable(table: Table, column: int) -> str | None:
         return "as neither single values nor lists of numbers"
     if is_id_name(name) or is_row_number(name):
         text = table.text(column)
-        if pc.count_distinct(text).as_py() > 0.95 * (len(text) - text.null_count):
-            return "as free text or ids"
+        fractions = matches(text, r"-?\d*[.,]\d*[1-9]\d*").true_count > len(text) / 2
+        if not fractions and pc.count_distinct(text).as_py() > 0.95 * (len(text) - text.null_count):
+            return ID_LIKE
     return None
 
 
 def _has_leading_zeros(text: Column, parsed: Values) -> bool:
     """Whether the column holds codes such as ``007``, which are not amounts."""
-    if (
-        text.type != pa.string()
-        or parsed.kind != "number"
-        or text.nbytes <= 5.2 * len(text)
-        and _is_short(text)
-    ):
+    if text.type != pa.string() or parsed.kind != "number" or (np.modf(parsed.array[:100])[0] > 0).any():
         return False
-    padded = (
-        text.filter(pc.starts_with(text, "0"))
-        if np.array_equal(parsed.array, parsed.array.round(), True)
-        else None
-    )
-    return padded is not None and bool(pc.any(pc.match_substring_regex(padded, r"^0\d+$")).as_py())
-
-
-def _is_short(text: Column) -> bool:
-    return bool(pc.max(pc.binary_length(text)).as_py() == 1)
+    if pc.max(pc.binary_length(text)).as_py() == 1:
+        return False
+    return bool(pc.any(matches(text.filter(pc.starts_with(text, "0")), r"\d\d+")).as_py())
 
 
 def _checked(table: Table, column: int, parsed: Values) -> Any:

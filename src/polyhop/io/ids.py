@@ -1,28 +1,21 @@
-"""Node ids: numbering them, ordering them, and matching those of two tables."""
+"""Node ids: checking them, ordering them, and matching those of two tables."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from os.path import commonprefix
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
-from polyhop.io.table import Column, Table, as_text, every, first, matches, whole
+from polyhop.io.table import Column, Table, as_text, every, first, matches, padded_bytes
 from polyhop.io.wording import quoted
 from polyhop.types import Array
 
 WITH_POINT = r"^(-?\d+)\.0+$"
-
-
-def factorize(columns: Sequence[Column]) -> tuple[Column, list[Array]]:
-    """The distinct values of columns of one type without nulls, and each column as positions among them."""
-    chunks = [chunk for column in columns for chunk in getattr(column, "chunks", [column])]
-    encoded = whole(pa.chunked_array(chunks, columns[0].type).dictionary_encode())
-    cuts = np.cumsum([len(column) for column in columns])[:-1]
-    return encoded.dictionary, np.split(encoded.indices.to_numpy(), cuts)
 
 
 def id_values(table: Table, column: int) -> Column:
@@ -62,13 +55,23 @@ def as_integers(ids: Column) -> Column:
 
 
 def sort_order(ids: Column) -> Array:
-    """The order of ids: numeric for whole numbers of any length, otherwise by code point."""
-    if ids.type == pa.string() and all(every(matches(part, r"0|[1-9]\d*")) for part in (ids[:100], ids)):
-        keyed = pa.table({"length": pc.binary_length(ids), "text": ids})
-        order: Array = pc.sort_indices(keyed, [("length", "ascending"), ("text", "ascending")]).to_numpy()
-    else:
-        order = pc.sort_indices(ids).to_numpy()
-    return order.astype(np.int64)
+    """The order of distinct ids: numeric for whole numbers of any length, otherwise by code point."""
+    if ids.type != pa.string():
+        return np.argsort(ids.to_numpy())
+    if all(every(matches(part, r"0|[1-9]\d*")) for part in (ids[:100], ids)):
+        ids = pc.utf8_lpad(ids, pc.max(pc.binary_length(ids)).as_py(), "0")
+    # Integers sort many times faster than text, so sort by eight bytes after the prefix that all ids share.
+    extremes = [value.encode() for value in pc.min_max(ids).as_py().values()]
+    data, offsets = padded_bytes(ids)
+    starts = offsets[:-1] + len(commonprefix(extremes))  # noqa: RUF071
+    spare = (8 * np.maximum(8 - (offsets[1:] - starts), 0)).astype(np.uint64)
+    heads = np.ndarray(len(data) - 7, ">u8", data, strides=(1,))[starts] >> spare << spare
+    order = np.argsort(heads)
+    heads = heads[order]
+    tied = np.r_[False, heads[1:] == heads[:-1]]
+    tied[:-1] |= tied[1:]
+    order[tied] = order[tied][pc.sort_indices(ids.take(order[tied])).to_numpy()]
+    return order
 
 
 def match(ids: Column, known: Column) -> Array:
@@ -86,6 +89,13 @@ def match(ids: Column, known: Column) -> Array:
             found = pc.coalesce(found, pc.index_in(_loose(ids), loose))
     positions: Array = pc.fill_null(found, -1).to_numpy(zero_copy_only=False, writable=True)
     return positions
+
+
+def inverse(positions: Array, size: int) -> Array:
+    """For each of `size` places, the item that has it as its position, or -1."""
+    items = np.full(size + 1, -1)
+    items[positions] = np.arange(len(positions))
+    return items[:-1]
 
 
 def _loose(ids: Column) -> Column:

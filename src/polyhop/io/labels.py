@@ -60,7 +60,7 @@ def read_labels(table: Table, column: int, options: Options, notes: list[str]) -
         and meaning.get("-1") not in list(options.classes)
     ):
         meaning.pop("-1", None)
-    labels = np.array([*map(meaning.get, words), None], dtype=object)[coded.codes]
+    labels: Array = np.array([*map(meaning.get, words), None], dtype=object)[coded.codes]
     known = int(np.array([word in meaning for word in words] + [False])[coded.codes].sum())
     notes.append(f"{place}: {counted(known, 'label')} in {counted(len(meaning), 'class')}.")
     if options.unlabeled is None and (

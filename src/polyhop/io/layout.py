@@ -55,7 +55,7 @@ class Hints:
             return True
         if self.role == "edges":
             return endpoint_pair(cells) is not None
-        return loosely and (bool(found & {*IDS, *LABELS}) or is_id_name(cells[0]))
+        return loosely and (bool(found & {*IDS, *LABELS, "name", "key"}) or is_id_name(cells[0]))
 
 
 @dataclass(frozen=True)
@@ -87,10 +87,8 @@ def find_layout(
     check_columns(max(len(row.cells) for row in rows), name)
     option = f"`{hints.role}_header=`"
     notes = []
-    if hints.header is None:
-        top = _guess_header(name, rows, hints, recurs)
-    else:
-        top = 0 if hints.header else None
+    stated = 0 if hints.header else None
+    top = _guess_header(name, rows, hints, recurs) if hints.header is None else stated
     if top is not None:
         if top:
             notes.append(
@@ -138,7 +136,7 @@ def _guess_header(name: str, rows: list[Row], hints: Hints, recurs: Callable[[st
 def _is_header(
     cells: list[str], body: list[list[str]], hints: Hints, recurs: Callable[[str], bool]
 ) -> bool | None:
-    if hints.role != "edges" and hints.fit(cells, loosely=True):
+    if hints.fit(cells, loosely=True) or (hints.role == "edges" and len(cells) == 1):
         return True
     if not cells[0] and body and all(row[0] for row in body):
         return True  # A frame saved with its index.
@@ -153,7 +151,7 @@ def _is_header(
         if words or numeric or not body:
             return bool(words) or not body
         return not any(cell in column for cell, column in zip(cells, columns, strict=True))
-    if words and (max(words) > 1 or len(words) == 2):
+    if words and (max(words) > 1 or len(words) == 2 or is_id_name(cells[words[0]])):
         return True
     if hints.is_node and any(map(hints.is_node, cells[:2])):
         return False

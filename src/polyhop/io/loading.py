@@ -58,9 +58,8 @@ def load_table(source: Any, hints: Hints, options: Options) -> Table:
         for i, column in enumerate(table.columns)
         if (table.names[i] and table.has_header) or column.null_count < len(column)
     ]
-    return replace(
-        table, names=[table.names[i] for i in kept], columns=[_decoded(table.columns[i]) for i in kept]
-    )
+    columns = [_decoded(table.columns[i]) if table.typed else table.columns[i] for i in kept]
+    return replace(table, names=[table.names[i] for i in kept], columns=columns)
 
 
 def _read_parquet(path: Path) -> Table:
@@ -102,7 +101,8 @@ def _decoded(column: Column) -> Column:
     """A column in the one Arrow type that stands for its kind. Categories of numbers stay categories."""
     kind = column.type
     if pa.types.is_dictionary(kind) and not pa.types.is_integer(kind.value_type):
-        return _decoded(column.cast(pa.string() if "view" in str(kind) else kind.value_type))
+        value = pa.string() if kind.value_type == pa.string_view() else kind.value_type
+        return _decoded(column.cast(pa.dictionary(kind.index_type, value)).cast(value))
     if kind in (pa.large_string(), pa.string_view(), pa.null()):
         return column.cast(pa.string())
     if kind == pa.uuid():

@@ -78,16 +78,23 @@ def _ids_first(nodes: Table, name: str | None, by_label: bool, notes: list[str])
         if pc.count_distinct(nodes.text(column)).as_py() < len(nodes):
             return nodes
         notes.append(f"{nodes.name}: the node ids are the labels; `id='id'` takes the numbers instead.")
+    elif "label" in nodes.names and nodes.text(nodes.names.index("label")).equals(nodes.text(0)):
+        column = nodes.names.index("label")  # GEXF writers repeat the id as the label.
+        return replace(nodes, names=_without(nodes.names, column), columns=_without(nodes.columns, column))
     else:
         return nodes
     order = [column, *(i for i in range(1, len(nodes.names)) if i != column)]
     return replace(nodes, names=[nodes.names[i] for i in order], columns=[nodes.columns[i] for i in order])
 
 
+def _without(items: list[Any], position: int) -> list[Any]:
+    return items[:position] + items[position + 1 :]
+
+
 def _gml(path: Path, options: Options, notes: list[str]) -> tuple[Any, bool]:
     import networkx as nx
 
-    text = read_utf8(path, options.encoding, notes, lines=False).decode()
+    text = read_utf8(path, options.encoding, notes, lines=False)[:].decode()
     bare = re.sub(r'"[^"]*"|#[^\r\n]*', lambda found: " " * len(found[0]), text)
     if not (start := re.search(r"\bgraph\s*\[", bare)):
         raise ValueError("it has no graph [ ... ]")

@@ -20,7 +20,7 @@ ENDPOINTS = (
 )
 """Pairs of endpoint names, best first. Each may also end in ``id``, ``node`` or ``nodeid``."""
 WEIGHTS = ("weight", "weights", "edgeweight", "w", "value", "strength", "count")
-IDS = ("id", "nodeid", "node", "vertexid", "vertex", "key", "name")
+IDS = ("id", "nodeid", "node", "vertexid", "vertex")
 LABELS = ("label", "labels", "class", "target", "y")
 NEO4J = re.compile(
     r"(?P<name>[^:]*):(?P<role>ID|START_ID|END_ID|LABEL|TYPE|IGNORE"

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from polyhop.errors import InputError
 from polyhop.io.edges import Edges
 from polyhop.io.ids import as_integers, id_values, likely_cause, match, missing_id
-from polyhop.io.names import IDS, first_named, is_id_name, is_row_number, keys, plain_name
-from polyhop.io.table import Column, Table, as_text, first, is_scalar, matches, whole
+from polyhop.io.names import IDS, is_id_name, is_row_number, key, keys, plain_name
+from polyhop.io.numbering import renumber
+from polyhop.io.table import Column, Table, as_text, every, first, is_scalar, matches, whole
 from polyhop.io.wording import counted, listed, quoted
 from polyhop.types import Array
 
@@ -24,6 +25,7 @@ class Key:
     ids: Column
     column: int | None
     positions: Array
+    by_order: bool = False
 
     def name(self, table: Table) -> str:
         """The name under which the ids are written."""
@@ -31,33 +33,41 @@ class Key:
             return "id"
         return plain_name(table.names[self.column])
 
+    def note(self, table: Table) -> str:
+        """The guess, as a sentence."""
+        if self.column is None:
+            return f"{table.name}: found no id column, so the rows are nodes 0 to {len(table) - 1}."
+        by_order = "; the rows follow those of the matrix" if self.by_order else ""
+        return f"{table.name}: the node ids are in {quoted(table.names[self.column])}{by_order}."
+
 
 def find_key(
-    table: Table, wanted: Column, name: str | None, reserved: list[int], numbered: bool, partial: bool = False
+    table: Table,
+    wanted: Column,
+    name: str | None,
+    reserved: list[int],
+    numbered: bool = False,
+    partial: bool = False,
 ) -> Key:
-    """Find the column that holds the `wanted` ids.
+    """Find the column that holds the `wanted` ids: the one of this `name`, or any that is not `reserved`.
 
     With `numbered`, they are the row numbers of a matrix, which a table may count from 0, count from 1,
     or follow in its order. With `partial`, the table need not list every id.
     """
     if len(table) == 0:
         raise InputError(f"{table.name} has no rows. Export it again.")
-    given = None if name is None else table.find(name, "id")
-    free = [i for i, values in enumerate(table.columns) if i not in reserved and is_scalar(values)]
-    ranks = {i: _rank(table, i) for i in free} if given is None else {given: 0}
-    named = [i for i in sorted(ranks, key=ranks.__getitem__) if ranks[i] < 4]
+    groups = _candidates(table, reserved) if name is None else [[table.find(name, "id")]]
     needed = min(len(table), len(wanted)) if partial else len(wanted)
     best: tuple[int, int, Array] | None = None
-    for rank in sorted(set(ranks.values())):
-        group = [i for i in ranks if ranks[i] == rank and (rank < 4 or _looks_distinct(table.columns[i]))]
+    for rank, group in enumerate(groups):
         full = []
-        for column in group[:MAX_CANDIDATES]:
+        for column in group:
             positions = _positions(wanted, table, column, numbered)
-            found = np.count_nonzero(positions >= 0)
+            found = int(np.count_nonzero(positions >= 0))
             if found == needed:
                 full.append((column, positions))
             # A column of counts holds some ids by chance, so it must hold most to be believed.
-            if (best is None or found > best[0]) and (rank < 4 or found > needed / 2):
+            if (best is None or found > best[0]) and (rank < 2 or found > needed / 2):
                 best = found, column, positions
         if any(not np.array_equal(full[0][1], positions) for _, positions in full[1:]):
             raise InputError(
@@ -66,22 +76,18 @@ def find_key(
             )
         if full:
             return Key(row_ids(table, full[0][0]), *full[0])
-    rows = np.arange(len(table))
-    if numbered and len(wanted) == len(table):
-        if named and (given is not None or table.text(named[0]).null_count == 0):
-            return Key(row_ids(table, named[0]), named[0], rows)
-        return Key(pa.array(rows), None, rows)
-    if numbered and (best is None or best[0] == 0):
-        raise InputError(
-            f"{table.name} has {counted(len(table), 'row')}, but the matrix has {len(wanted):,}. "
-            "Give one row for each node, in the matrix's order."
-        )
+        if best and best[0] > needed / 2:
+            break  # The ids are here, with a few faults that a chance match elsewhere must not hide.
+    named = [column for group in groups[:2] for column in group]
+    likely = next((column for group in groups[:3] for column in group), None)
+    if numbered and (len(wanted) == len(table) or best is None or best[0] == 0):
+        return _key_by_order(table, len(wanted), likely if named or _is_names(table, likely) else None)
     if not named:
-        positions = match(wanted, pa.array(rows))
-        if positions.min(initial=0) >= 0 and 0 in positions:
-            return Key(pa.array(rows), None, positions)
-    if best is None or (best[0] == 0 and given is None):
-        likely = next(iter(named or free), None)
+        rows = pa.array(np.arange(len(table)))
+        positions = match(wanted, rows)
+        if positions.min() == 0:
+            return Key(rows, None, positions)
+    if best is None or (best[0] == 0 and name is None):
         cause = "" if likely is None else likely_cause(str(wanted[0]), table.text(likely))
         raise InputError(
             f"{table.name}: no column holds the ids of the graph, such as {listed(wanted[:3].to_pylist())}. "
@@ -90,16 +96,41 @@ def find_key(
     return Key(row_ids(table, best[1]), *best[1:])
 
 
-def _rank(table: Table, column: int) -> int:
-    """How much a column's name promises ids: from 0, most, to 5."""
-    name = table.names[column]
-    if is_row_number(name):
-        return 5 if table.text(column)[:2].to_pylist() in (["0", "1"], ["1", "2"]) else 3
-    if keys(name) & set(IDS[:5]):
-        return 0
-    if is_id_name(name):
-        return 1
-    return 2 if first_named([name], IDS) is not None else 3 if column == 0 and not table.has_header else 4
+def _candidates(table: Table, reserved: list[int]) -> list[list[int]]:
+    """Columns that may hold ids: those named so, those named like keys, others, and saved row numbers."""
+    groups: list[list[int]] = [[], [], [], []]
+    for column, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
+        if column in reserved or not is_scalar(values):
+            continue
+        if is_row_number(name):
+            groups[3 if table.text(column)[:2].to_pylist() in (["0", "1"], ["1", "2"]) else 1].append(column)
+        elif keys(name) & set(IDS):
+            groups[0].insert(0, column)
+        elif is_id_name(name):
+            groups[0].append(column)
+        elif key(name) in ("name", "key") or (column == 0 and not table.has_header):
+            groups[1].append(column)
+        elif len(groups[2]) < MAX_CANDIDATES and _looks_distinct(values):
+            groups[2].append(column)
+    return groups
+
+
+def _is_names(table: Table, column: int | None) -> bool:
+    """Whether a column has a different word in each row."""
+    if column is None:
+        return False
+    text = table.text(column)
+    return pc.count_distinct(text).as_py() == len(text) and not every(matches(text, r"[\d.,eE+-]+"))
+
+
+def _key_by_order(table: Table, count: int, column: int | None) -> Key:
+    if len(table) != count:
+        raise InputError(
+            f"{table.name} has {counted(len(table), 'row')}, but the matrix has {count:,}. "
+            "Give one row for each node, in the matrix's order."
+        )
+    rows = np.arange(count)
+    return Key(pa.array(rows) if column is None else row_ids(table, column), column, rows, by_order=True)
 
 
 def _looks_distinct(values: Column) -> bool:
@@ -134,15 +165,15 @@ def row_ids(table: Table, column: int) -> Column:
     return ids
 
 
-def check_no_totals(table: Table, key: Key) -> None:
+def check_no_totals(table: Table, found: Key) -> None:
     """Refuse a last row that sums the others."""
-    last = len(key.ids) - 1
+    last = len(found.ids) - 1
     if (
-        matches(as_text(key.ids[last:]), r"(?i:(grand )?totals?|sum):?")[0].as_py()
-        and last not in key.positions
+        matches(as_text(found.ids[last:]), r"(?i:(grand )?totals?|sum):?")[0].as_py()
+        and last not in found.positions
     ):
         raise InputError(
-            f"{table.where(last)}: {quoted(key.ids[last])} looks like a row of totals. "
+            f"{table.where(last)}: {quoted(found.ids[last])} looks like a row of totals. "
             "Delete it, or move it up if it is a node."
         )
 
@@ -153,7 +184,7 @@ def join(edges: Edges, ids: Column, positions: Array, table: str, unknown: str, 
     if absent.any():
         strangers = edges.ids.filter(pa.array(absent))
         touched = absent[edges.sources] | absent[edges.targets]
-        summary = f"{counted(len(strangers), 'id')} ({listed(strangers[:4].to_pylist(), 3).partition(' and 1 ')[0]})"
+        summary = f"{counted(len(strangers), 'id')} not in {table}, such as {quoted(strangers[0])}"
         if unknown == "error":
             place, stranger = edges.name, strangers[0]
             if touched.any():
@@ -166,17 +197,17 @@ def join(edges: Edges, ids: Column, positions: Array, table: str, unknown: str, 
                 "found. Add the rows, or use `unknown='drop'` or `unknown='add'`."
             )
         if unknown == "drop":
-            notes.append(f"Dropped {counted(int(touched.sum()), 'edge')} to {summary} not in {table}.")
+            notes.append(f"Dropped {counted(int(touched.sum()), 'edge')} to {summary}.")
             weights = None if edges.weights is None else edges.weights[~touched]
             edges = replace(
                 edges, sources=edges.sources[~touched], targets=edges.targets[~touched], weights=weights
             )
         else:
-            notes.append(f"Added {summary} not in {table}, as nodes with neither features nor labels.")
+            notes.append(f"Added {summary}, as nodes with neither features nor labels.")
             positions[absent] = len(ids) + pc.rank(strangers).to_numpy().astype(np.int64) - 1
             ids = extended(ids, strangers.sort())
-    positions = positions.astype(np.int32, copy=False)
-    return replace(edges, ids=ids, sources=positions[edges.sources], targets=positions[edges.targets])
+    sources, targets = (renumber(end, positions) for end in (edges.sources, edges.targets))
+    return replace(edges, ids=ids, sources=sources, targets=targets)
 
 
 def extended(ids: Column, more: Column) -> Column:

@@ -45,7 +45,7 @@ def _flatten(
 def read_json(path: Path, encoding: str | None) -> Table:
     """Read one object from each line, or a list of objects from a ``.json`` file."""
     notes: list[str] = []
-    data = read_utf8(path, encoding, notes, lines=format_of(path) != ".json")
+    data = read_utf8(path, encoding, notes, lines=format_of(path) != ".json")[:]
     if format_of(path) == ".json" and data.lstrip().startswith(b"["):
         table = from_records(path.name, (_record(path, item, 1) for item in _parse(path, data, 1)))
         return replace(table, locate=lambda row: f"record {row + 1}", notes=notes)

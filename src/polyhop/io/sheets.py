@@ -22,7 +22,7 @@ def read_sheet(path: Path, hints: Hints, sheet: str | None) -> Table:
     from python_calamine import CalamineWorkbook
 
     notes = []
-    with reading(path, "a workbook"), CalamineWorkbook.from_path(path) as book:
+    with reading(path, "a workbook"), CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         _check_declared_size(path)
         names = book.sheet_names
         if sheet is None:

@@ -1,12 +1,15 @@
 """From a path to bytes: the file's format, its compression and its encoding."""
 
 import bz2
+import codecs
+import io
 import lzma
+import mmap
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, TypeAlias, cast
 
 import pyarrow as pa
 
@@ -15,7 +18,9 @@ from polyhop.io.limits import MAX_LINE_BYTES
 from polyhop.io.wording import listed, quoted
 
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+Bytes: TypeAlias = bytes | mmap.mmap
+
+ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 def format_of(path: Path) -> str:
@@ -54,55 +59,89 @@ def reading(path: Path, form: str) -> Iterator[None]:
 
 def open_bytes(path: Path) -> IO[bytes]:
     """Open a file, decompressing it if its name says so."""
-    opened: Any
-    match path.suffix.lower():
-        case ".gz" | ".zst" as suffix:
-            opened = pa.input_stream(path, compression="gzip" if suffix == ".gz" else "zstd")
-        case ".bz2":
-            opened = bz2.BZ2File(path)
-        case ".xz":
-            opened = lzma.LZMAFile(path)
-        case ".zip":
-            with zipfile.ZipFile(path) as archive:
-                members = [m for m in archive.namelist() if not m.endswith("/") and "__MACOSX" not in m]
-                if len(members) != 1:
-                    raise InputError(f"{path} holds {listed(members)}. Unpack it, and name one file.")
-                opened = archive.open(members[0])
-        case _:
-            opened = path.open("rb")
-    return cast(IO[bytes], opened)
+    return cast(IO[bytes], _OPENERS.get(path.suffix.lower(), Path.open)(path, "rb"))
 
 
-def read_utf8(path: Path, encoding: str | None, notes: list[str], lines: bool = True) -> bytes:
+def create(path: Path) -> IO[bytes]:
+    """Open a new file, compressing it if its name says so."""
+    return cast(IO[bytes], _OPENERS.get(path.suffix.lower(), Path.open)(path, "wb"))
+
+
+def _open_with_arrow(path: Path, mode: str) -> Any:
+    opener = pa.input_stream if mode == "rb" else pa.output_stream
+    return opener(path, compression="gzip" if path.suffix.lower() == ".gz" else "zstd")
+
+
+def _open_zip(path: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        members = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        if len(members) != 1:
+            raise InputError(f"{path} holds {listed(members) or 'nothing'}. Unpack it, and name one file.")
+        return archive.open(members[0])
+
+
+_OPENERS: dict[str, Callable[[Path, Any], Any]] = {
+    ".gz": _open_with_arrow,
+    ".zst": _open_with_arrow,
+    ".bz2": bz2.BZ2File,
+    ".xz": lzma.LZMAFile,
+    ".zip": _open_zip,
+}
+
+
+def read_utf8(path: Path, encoding: str | None, notes: list[str], lines: bool = True) -> Bytes:
     """The text of a file as UTF-8, without a byte-order mark. With `lines`, overlong lines are refused."""
-    blocks = []
-    with reading(path, "text"), open_bytes(path) as stream:
-        while block := stream.read(MAX_LINE_BYTES):
-            if lines and len(block) == MAX_LINE_BYTES and b"\n" not in block and b"\r" not in block:
-                raise long_line(path)
-            blocks.append(block)
-    data = b"".join(blocks)
-    del blocks
+    data = _read_bytes(path, lines)
     if encoding is not None:
         try:
-            return data.decode(encoding).removeprefix("\ufeff").encode()
+            return str(data, encoding).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{path} cannot be read in the encoding {quoted(encoding)}: {error}.") from error
-    if data.isascii() and b"\0" not in data[:2]:
-        return data
+    if b"\0" not in data[:2] and _is_utf8(data):
+        return data[3:] if data[:3] == codecs.BOM_UTF8 else data
     import charset_normalizer
 
-    best = charset_normalizer.from_bytes(
-        data, cp_isolation=ENCODINGS, threshold=float("inf"), preemptive_behaviour=False
-    ).best()
+    best = charset_normalizer.from_bytes(data[:], cp_isolation=ENCODINGS, threshold=float("inf")).best()
     if best is None:
         raise InputError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with `encoding=`, "
             "or give it the extension of its format."
         )
-    if best.encoding != "utf_8":
-        notes.append(f"{path.name}: read in the encoding {best.encoding}; `encoding=` changes that.")
+    notes.append(f"{path.name}: read in the encoding {best.encoding}; `encoding=` changes that.")
     return str(best).removeprefix("\ufeff").encode()
+
+
+def _read_bytes(path: Path, lines: bool) -> Bytes:
+    def check(data: Bytes, start: int) -> None:
+        stop = start + MAX_LINE_BYTES
+        if lines and stop <= len(data) and all(data.find(end, start, stop) < 0 for end in (b"\n", b"\r")):
+            raise long_line(path)
+
+    with reading(path, "text"), open_bytes(path) as stream:
+        if path.suffix.lower() not in COMPRESSIONS and path.stat().st_size > MAX_LINE_BYTES:
+            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+            for start in range(0, len(mapped), MAX_LINE_BYTES):
+                check(mapped, start)
+            return mapped
+        gathered = io.BytesIO()
+        while block := stream.read(MAX_LINE_BYTES):
+            check(block, 0)
+            gathered.write(block)
+        return gathered.getvalue()
+
+
+def as_cell(data: Bytes, start: int = 0) -> pa.Array:
+    """The bytes from `start` on as an array of one cell, without a copy."""
+    ends = pa.array([start, len(data)], pa.int64()).buffers()[1]
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(data)])
+
+
+def _is_utf8(data: Bytes) -> bool:
+    try:
+        as_cell(data).cast(pa.large_string())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def long_line(path: Path) -> InputError:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
 from polyhop.io.names import key, keys
 from polyhop.io.wording import listed, quoted
+from polyhop.types import Array
 
 Column: TypeAlias = Any
 """An Arrow array or chunked array."""
@@ -62,10 +64,10 @@ class Table:
                 loose.setdefault(own, []).append(position)
         return exact, loose
 
-    def search(self, name: str) -> list[int]:
+    def search(self, name: str | None) -> list[int]:
         """The columns of this name; failing that, those that differ only in case, spaces or punctuation."""
         exact, loose = self._positions
-        return exact.get(name) or loose.get(key(name), [])
+        return [] if name is None else exact.get(name) or loose.get(key(name), [])
 
     def find(self, name: str, purpose: str) -> int:
         """The position of the one column with this name, or with this number, counting from 1."""
@@ -113,6 +115,15 @@ def whole(values: Column) -> Column:
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
+def padded_bytes(text: Column) -> tuple[Array, Array]:
+    """The bytes of an array of text, and the offsets of its cells. Eight bytes can be read from any cell."""
+    _, ends, data = text.buffers()
+    offsets = np.frombuffer(ends, np.int32, len(text) + 1, 4 * text.offset)
+    padded = np.zeros(offsets[-1] - offsets[0] + 8, np.uint8)
+    padded[:-8] = np.frombuffer(data, np.uint8, len(padded) - 8, offsets[0])
+    return padded, offsets - offsets[0]
+
+
 def as_text(values: Column, trim: bool = False) -> Column:
     """Spell out a column. Whole floats lose their ``.0``; NaN and empty text become null."""
     values = whole(values)
@@ -142,7 +153,7 @@ def first(flags: Column) -> int | None:
     return None if position < 0 else position
 
 
-def from_values(values: Sequence[Any]) -> Column:
+def from_values(values: Any) -> Column:
     """A column from Python values; text, if they share no type."""
     try:
         return pa.array(values, from_pandas=True)

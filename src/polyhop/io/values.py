@@ -24,7 +24,7 @@ NUMBERS = {
     ",": rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:\.|{_SPACE})\d{{3}})+)(?:,\d*)?|,\d+){_TAIL}",
 }
 """A number, by its decimal mark."""
-TRUE, FALSE = "(?i:true|yes)", "(?i:false|no)"
+TRUE, FALSE = "(?i:true|yes|1)", "(?i:false|no|0)"
 _TIME = r"(?:(?:T|,? +)\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?i:[ap]m)? ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)?)?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 ISO_DATE = rf"\d{{4}}-\d\d-\d\d{_TIME}"
@@ -174,7 +174,8 @@ class Parser:
         if (odd := first(pc.and_(pc.is_valid(words), pa.array(np.isnan(days))))) is not None:
             row = first(pc.match_substring(self.table.columns[column], words[odd].as_py())) or 0
             raise InputError(
-                f"{self.table.where(row, column)}: {quoted(words[odd])} is no date. Correct it or empty the cell."
+                f"{self.table.where(row, column)}: {quoted(words[odd])} is no date. "
+                "Correct it or empty the cell."
             )
         return Values(days, "date", remark)
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import bz2
-import lzma
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +11,7 @@ import pyarrow.compute as pc
 from polyhop.errors import InputError
 from polyhop.files import atomic
 from polyhop.io.names import distinct
-from polyhop.io.source import format_of
+from polyhop.io.source import create, format_of
 from polyhop.io.table import Column, as_text, first, from_values, matches, whole
 from polyhop.io.wording import counted, listed, quoted
 from polyhop.kernels.threads import run_tasks, thread_count
@@ -25,12 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
-OPENERS: dict[str, Callable[[Path], Any]] = {
-    ".gz": lambda path: pa.output_stream(path, compression="gzip"),
-    ".zst": lambda path: pa.output_stream(path, compression="zstd"),
-    ".bz2": lambda path: bz2.BZ2File(path, "w"),
-    ".xz": lambda path: lzma.LZMAFile(path, "w"),
-}
+COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
 BLOCK_CELLS = 1 << 20
 FORMULA = r"^[\s\x{a0}\x00]*[=+@\x{ff1d}\x{ff0b}\x{ff0d}\x{ff20}-]"
 HARMLESS = r"[+-]?(?:\d+[.,]?\d*|\.\d+)(?:[eE][+-]?\d+)?|[+-]+|[+-][\pL\pN_.]+|@[\pL\pM\pN_.@-]*"
@@ -41,7 +33,9 @@ def check_table_name(path: StrPath) -> None:
     """Refuse, before any work starts, a name that `write_table` has no format for."""
     path = Path(path)
     suffix = path.suffix.lower()
-    if suffix not in (*SEPARATORS, ".parquet") and not (suffix in OPENERS and format_of(path) in SEPARATORS):
+    if suffix not in (*SEPARATORS, ".parquet") and not (
+        suffix in COMPRESSIONS and format_of(path) in SEPARATORS
+    ):
         raise InputError(
             f"Cannot tell how to write {path}. End its name in .csv, .tsv or .parquet; "
             "the first two may be followed by .gz, .bz2, .xz or .zst."
@@ -80,7 +74,9 @@ def write_table(frame: pd.DataFrame, path: StrPath) -> tuple[str, ...]:
     """
     path = Path(path)
     check_table_name(path)
-    pairs = [(frame.index.name, frame.index)] if frame.index.name is not None else []
+    pairs: list[tuple[object, Any]] = (
+        [(frame.index.name, frame.index)] if frame.index.name is not None else []
+    )
     pairs += frame.items()
     given = [str(name) for name, _ in pairs]
     names = distinct(given)
@@ -117,7 +113,7 @@ def _write_text(names: list[str], columns: list[Column], path: Path) -> list[str
         block = pa.LargeListArray.from_arrays([0, len(lines)], lines)
         return pc.binary_join(block, "\n")[0].as_buffer()
 
-    with OPENERS.get(path.suffix.lower(), lambda path: path.open("wb"))(path) as stream:
+    with create(path) as stream:
         stream.write(f"{header}\n".encode())
         stride = step * thread_count()
         for start in track(range(0, rows, stride), f"Writing {path.name}"):
