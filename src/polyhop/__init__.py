@@ -1,29 +1,64 @@
 """Label the nodes of a graph with polynomial graph neural networks, and learn what the graph was worth."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING
 
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
     "AutoPolyGNN": "models.auto",
     "CSBM": "csbm",
     "Dataset": "dataset",
+    "Diagnosis": "diagnosis",
     "Graph": "graph",
+    "HopFeatures": "integrations",
     "InputError": "errors",
+    "OnGraph": "integrations",
     "PolyGNN": "models.linear",
+    "SIGN": "integrations",
     "diagnose": "diagnosis",
+    "filters": None,
     "hops": "propagation",
     "load": "models.storage",
     "on_progress": "progress",
     "propagate": "propagation",
     "read": "io",
     "snr": "diagnosis",
+    "theory": None,
     "use_threads": "kernels.threads",
 }
 
+if TYPE_CHECKING:
+    from polyhop import filters as filters
+    from polyhop import theory as theory
+    from polyhop.csbm import CSBM as CSBM
+    from polyhop.dataset import Dataset as Dataset
+    from polyhop.diagnosis import Diagnosis as Diagnosis
+    from polyhop.diagnosis import diagnose as diagnose
+    from polyhop.diagnosis import snr as snr
+    from polyhop.errors import InputError as InputError
+    from polyhop.graph import Graph as Graph
+    from polyhop.integrations import SIGN as SIGN
+    from polyhop.integrations import HopFeatures as HopFeatures
+    from polyhop.integrations import OnGraph as OnGraph
+    from polyhop.io import read as read
+    from polyhop.kernels.threads import use_threads as use_threads
+    from polyhop.models.auto import AutoPolyGNN as AutoPolyGNN
+    from polyhop.models.linear import PolyGNN as PolyGNN
+    from polyhop.models.storage import load as load
+    from polyhop.progress import on_progress as on_progress
+    from polyhop.propagation import hops as hops
+    from polyhop.propagation import propagate as propagate
+else:
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"polyhop.{_HOMES[name]}"), name)
-    if name in ("theory", "filters"):
-        return importlib.import_module(f"polyhop.{name}")
-    raise AttributeError(f"module 'polyhop' has no attribute {name!r}")
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'polyhop' has no attribute {name!r}")
+        module = importlib.import_module(f"polyhop.{_HOMES[name] or name}")
+        globals()[name] = getattr(module, name) if _HOMES[name] else module
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,23 +1,48 @@
 """The `polyhop` command."""
 
-import importlib
-import pkgutil
 import sys
+from typing import Annotated
 
 import typer
 
-from polyhop.cli import commands
+from polyhop.cli.commands import apply, demo, diagnose, predict, propagate, simulate, theory, verify
+from polyhop.cli.terminal import say
 from polyhop.errors import InputError
 
 app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name))
+for command in (
+    demo.demo,
+    predict.predict,
+    apply.apply,
+    diagnose.diagnose,
+    propagate.propagate,
+    simulate.simulate,
+    theory.theory,
+    verify.verify,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from polyhop import __version__
+
+        say(f"polyhop {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def polyhop() -> None:
+def polyhop(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
     """Label the nodes of a graph from a few known labels, and learn what the graph was worth."""
 
 
@@ -26,7 +51,6 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="polyhop")
     except (InputError, OSError, MemoryError) as error:
-        from polyhop.cli.terminal import say
-
-        say(f"Error: {error}", style="red", stderr=True)
+        advice = " Not enough memory: free some, or try --memory." * isinstance(error, MemoryError)
+        say(f"Error: {error}{advice}", style="red", stderr=True)
         sys.exit(1)

@@ -5,18 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
-from rich.table import Table
+from typing import TYPE_CHECKING
 
 from polyhop.progress import on_progress
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def console(stderr: bool = False) -> Console:
     """A console that reads no markup in what it prints."""
+    from rich.console import Console
+
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
@@ -32,6 +34,8 @@ def say(text: str = "", style: str | None = None, stderr: bool = False) -> None:
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[str] = ()) -> None:
     """Print a table; the columns named in `right` are aligned right."""
+    from rich.table import Table
+
     table = Table(box=None, pad_edge=False)
     for name in header:
         table.add_column(plain(name), justify="right" if name in right else "left", overflow="fold")
@@ -43,9 +47,14 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]], right: S
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Draw the library's progress on standard error, if that is a terminal, and leave nothing behind."""
+    from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
     screen = console(stderr=True)
+    if not screen.is_terminal:
+        yield
+        return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=screen, transient=True, disable=not screen.is_terminal)
+    bars = Progress(*columns, console=screen, transient=True)
     running: dict[str, TaskID] = {}
 
     def draw(stage: str, done: int, total: int) -> None:
@@ -56,5 +65,7 @@ def showing_progress() -> Iterator[None]:
         elif stage in running:
             bars.remove_task(running.pop(stage))
 
-    with bars, on_progress(draw):
+    from polyhop.kernels.jit import on_compile
+
+    with bars, on_progress(draw), on_compile(lambda busy: draw("Compiling, on first use only", not busy, 1)):
         yield

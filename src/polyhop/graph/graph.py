@@ -257,6 +257,29 @@ class Graph:
         dtype: DTypeLike = np.float32,
     ) -> Operator:
         """The matrix ``S`` of one hop (see `propagate`). The last few are kept, so each is built once."""
+        key = name, loops, reverse, dtype = self._key(name, self_loops, direction, dtype)
+        if (operator := self._operators.get(key)) is None:
+            operator = build_operator(self._reversed if reverse else self._adjacency, name, loops, dtype)
+            # Replaced whole, never edited, so that several threads may share the graph.
+            self._operators = dict([*self._operators.items(), (key, operator)][-CACHED_OPERATORS:])
+        return operator
+
+    def operator_bytes(
+        self, name: str, self_loops: bool | None, direction: str, dtype: DTypeLike
+    ) -> tuple[int, int]:
+        """The memory that `operator` would add to the graph, and what it needs besides while it works."""
+        key = name, loops, reverse, dtype = self._key(name, self_loops, direction, dtype)
+        if key in self._operators:
+            return 0, 0
+        n, entries = self.n_nodes, len(self._adjacency.indices)
+        kept = 8 * n + entries * (4 + 8 * self.weighted) if reverse and "_reversed" not in vars(self) else 0
+        if name != "raw" or loops or self.weighted:
+            kept += 8 * n + (entries + n * loops) * (dtype.itemsize + 4 * loops)
+        return kept, 40 * n
+
+    def _key(
+        self, name: str, self_loops: bool | None, direction: str, dtype: DTypeLike
+    ) -> tuple[str, bool, bool, np.dtype]:
         check_choice("operator", name, OPERATORS)
         check_choice("direction", direction, ("out", "in"))
         if self_loops not in (None, True, False):
@@ -265,12 +288,7 @@ class Graph:
             raise InputError(f"dtype must be float32 or float64; got {np.dtype(dtype)}.")
         loops = name == "gcn" if self_loops is None else bool(self_loops)
         reverse = direction == "in" and self.directed
-        key = "sym" if name == "gcn" else name, loops, reverse, np.dtype(dtype)
-        if (operator := self._operators.get(key)) is None:
-            operator = build_operator(self._reversed if reverse else self._adjacency, name, loops, key[3])
-            # Replaced whole, never edited, so that several threads may share the graph.
-            self._operators = dict([*self._operators.items(), (key, operator)][-CACHED_OPERATORS:])
-        return operator
+        return "sym" if name == "gcn" else name, loops, reverse, np.dtype(dtype)
 
     def __repr__(self) -> str:
         kind = ("directed" if self.directed else "undirected") + ", weighted" * self.weighted

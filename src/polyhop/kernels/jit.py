@@ -1,10 +1,11 @@
 """The one way in which polyhop compiles a function."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,3 +20,20 @@ def jit(function: F) -> F:
     with suppress(RuntimeError):  # No writable cache folder: compile in each process instead.
         compiled.enable_caching()
     return cast(F, compiled)
+
+
+def on_compile(callback: Callable[[bool], None]) -> AbstractContextManager[None]:
+    """Within the block, call ``callback(True)`` when compiling starts, and with False when it ends."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        depth = 0
+
+        def on_start(self, _: object) -> None:
+            self.depth += 1
+            callback(True)
+
+        def on_end(self, _: object) -> None:
+            self.depth -= 1
+            callback(self.depth > 0)
+
+    return cast(AbstractContextManager[None], event.install_listener("numba:compile", Listener()))

@@ -1,12 +1,20 @@
 """Sparse times sparse on the CPU, row by row (Gustavson's algorithm)."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from polyhop.kernels.csr import CSR, MAX_INDEX, offsets
 from polyhop.kernels.jit import jit
 from polyhop.kernels.threads import over_rows
 from polyhop.types import Array, Sparse
+
+AHEAD = 8
+"""Rows of X are prefetched this many entries ahead, and their offsets twice as many."""
 
 
 def multiply(matrix: CSR, X: Sparse) -> Sparse:
@@ -31,6 +39,21 @@ def multiply(matrix: CSR, X: Sparse) -> Sparse:
     return sp.csr_array((values, indices, indptr.astype(index)), shape=(matrix.n_rows, X.shape[1]))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start loading ``array[index]``."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        i32, start = ir.IntType(32), context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, [arguments[1]]), ir.IntType(8).as_pointer())
+        kind = ir.FunctionType(ir.VoidType(), [address.type, i32, i32, i32])
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind), [address, i32(0), i32(3), i32(1)]
+        )
+
+    return types.void(array, index), generate
+
+
 # Both loops avoid a branch on whether a column is new, which no processor can predict.
 @jit
 def _count(
@@ -47,6 +70,9 @@ def _count(
     for row in range(start, stop):
         count = 0
         for entry in range(indptr[row], indptr[row + 1]):
+            if entry + 2 * AHEAD < len(indices):
+                _prefetch(x_indptr, indices[entry + 2 * AHEAD])
+                _prefetch(x_indices, x_indptr[indices[entry + AHEAD]])
             node = indices[entry]
             for k in range(np.uint64(x_indptr[node]), np.uint64(x_indptr[node + 1])):
                 column = np.uint32(x_indices[k])
@@ -74,6 +100,10 @@ def _fill(
     for row in range(start, stop):
         count = 0
         for entry in range(indptr[row], indptr[row + 1]):
+            if entry + 2 * AHEAD < len(indices):
+                _prefetch(x_indptr, indices[entry + 2 * AHEAD])
+                _prefetch(x_indices, x_indptr[indices[entry + AHEAD]])
+                _prefetch(x_values, x_indptr[indices[entry + AHEAD]])
             node, value = indices[entry], np.float64(values[entry]) if len(values) else 1.0
             for k in range(np.uint64(x_indptr[node]), np.uint64(x_indptr[node + 1])):
                 column = np.uint32(x_indices[k])

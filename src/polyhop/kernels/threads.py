@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from itertools import pairwise
 from queue import Empty, SimpleQueue
 from threading import Event
@@ -21,6 +22,7 @@ R = TypeVar("R")
 MIN_WORK = 1 << 21
 """Operations below which a task does not repay the start of a thread."""
 TASKS_PER_THREAD = 4
+MAX_THREADS = 256
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 
@@ -54,27 +56,34 @@ def run_tasks(task: Callable[[T], R], items: Sequence[T]) -> list[R]:
     if workers <= 1:
         return [task(item) for item in items]
     results: dict[int, R] = {}
-    waiting = SimpleQueue[int]()
+    waiting, stop = SimpleQueue[int](), Event()
     for at in range(len(items)):
         waiting.put(at)
 
     def work() -> None:
-        with suppress(Empty):
-            while not stop.is_set():
+        while not stop.is_set():
+            try:
                 at = waiting.get_nowait()
-                results[at] = task(items[at])
+            except Empty:
+                return
+            results[at] = task(items[at])
 
-    stop = Event()
-    # A pool per call, since one inherited through fork would hang. The caller is one of the workers.
-    with ThreadPoolExecutor(workers - 1) as pool:
-        others = [pool.submit(work) for _ in range(workers - 1)]
-        try:
-            work()
-        finally:
-            stop.set()
-        for other in others:
-            other.result()
+    # The caller is one of the workers, and waits for none that has not started: calls may nest or overlap.
+    others = [_pool(os.getpid()).submit(work) for _ in range(workers - 1)]
+    try:
+        work()
+    finally:
+        stop.set()
+        errors = [other.exception() for other in others if not other.cancel()]
+    for error in filter(None, errors):
+        raise error
     return [results[at] for at in range(len(items))]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Threads, started as needed. Each process has its own: a pool inherited through fork would hang."""
+    return ThreadPoolExecutor(MAX_THREADS, "polyhop")
 
 
 def over_range(task: Callable[[int, int], R], size: int, cost: int = 1) -> list[R]:

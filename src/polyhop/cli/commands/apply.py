@@ -1,0 +1,71 @@
+"""`polyhop apply`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyhop.cli import predictions
+from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, labels_in, tell
+from polyhop.cli.reading import Inputs, reads_inputs
+from polyhop.cli.resources import Device, Memory, Scheduler, read_within, resources
+from polyhop.cli.terminal import showing_progress
+from polyhop.files import check_outputs
+
+if TYPE_CHECKING:
+    from polyhop.models.base import NodeClassifier
+
+
+@reads_inputs
+def apply(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file from predict --save.")],
+    inputs: Inputs,
+    out: Output = DEFAULT_OUTPUT,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    device: Device = None,
+) -> None:
+    """Predict with a saved model, on new nodes or another graph.
+
+    Give --label if some labels are known: a model that learned from the labels of neighbours uses them.
+    """
+    from polyhop.io import check_table_name
+    from polyhop.models.storage import load
+
+    check_table_name(out)
+    check_outputs([out], [model, *inputs.paths])
+    estimator = load(model)
+    unset = Inputs(inputs.edges)
+    repeated = {
+        name: value
+        for name, value in estimator.reading_.items()
+        if name in predictions.REPEATED and getattr(inputs, name) == getattr(unset, name)
+    }
+
+    with showing_progress(), resources(memory, scheduler, device) as options:
+        data = read_within(
+            replace(inputs, **repeated), options, columns=_columns(estimator), classes=estimator.classes_
+        )
+        known = labels_in(data, "train", "validation")
+        probabilities = estimator.set_params(**options).predict_proba(
+            data.features, graph=data.graph, y=known
+        )
+        notes = predictions.write_predictions(data, estimator, probabilities, out)
+
+    predictions.tell_inputs(data)
+    tell("Model", estimator.description_)
+    predictions.tell_test_score(data, estimator, probabilities)
+    tell("Wrote", str(out), *notes)
+
+
+def _columns(estimator: NodeClassifier) -> dict[str, str] | None:
+    """The columns that the model needs, with their types; None if it was fitted on an array."""
+    if estimator.encoder_ is None:
+        return {}
+    columns = estimator.encoder_.columns
+    if columns.numeric is None:
+        return None
+    return dict.fromkeys(columns.numeric, "number") | dict.fromkeys(columns.levels, "category")

@@ -1,0 +1,110 @@
+"""`polyhop predict`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from polyhop.cli import predictions
+from polyhop.cli.commands.diagnose import title
+from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, labels_in, tell
+from polyhop.cli.reading import Inputs, reads_inputs
+from polyhop.cli.resources import Device, Memory, Scheduler, read_within, resources
+from polyhop.cli.terminal import showing_progress
+from polyhop.errors import InputError, check_choice
+from polyhop.files import check_outputs
+
+if TYPE_CHECKING:
+    from polyhop.dataset import Dataset
+    from polyhop.models.base import NodeClassifier
+
+METRICS = "accuracy, balanced_accuracy, roc_auc, average_precision or log_loss"
+
+
+@reads_inputs
+def predict(
+    inputs: Inputs,
+    out: Output = DEFAULT_OUTPUT,
+    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the model, for apply.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a diagnosis as HTML.")] = None,
+    model: Annotated[
+        str, typer.Option(metavar="auto|linear", help="The most accurate, or the plain one.")
+    ] = "auto",
+    metric: Annotated[str | None, typer.Option(metavar="NAME", help=f"Auto model: {METRICS}.")] = None,
+    depth: Annotated[
+        int | None, typer.Option(metavar="K", help="Linear model: hops. Default: the best.")
+    ] = None,
+    operator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Linear model: gcn, sym, rw or raw.")
+    ] = None,
+    head: Annotated[str | None, typer.Option(metavar="NAME", help="Linear model: ridge or logistic.")] = None,
+    balanced: Annotated[
+        bool, typer.Option("--balanced", help="Linear model: weigh classes equally.")
+    ] = False,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    device: Device = None,
+) -> None:
+    """Predict a label and probabilities for every node."""
+    from polyhop.io import check_table_name
+
+    check_table_name(out)
+    check_outputs([out, save, report], inputs.paths)
+    linear = {
+        "depth": depth,
+        "operator": operator,
+        "head": head,
+        "class_weight": "balanced" if balanced else None,
+    }
+    estimator = _estimator(model, {"auto": {"metric": metric}, "linear": linear})
+
+    with showing_progress(), resources(memory, scheduler, device) as options:
+        data = read_within(inputs, options)
+        _fit(estimator.set_params(**options), data)
+        probabilities = estimator.label_distributions_
+        notes = predictions.write_predictions(data, estimator, probabilities, out)
+        if save:
+            estimator.reading_ = {name: getattr(inputs, name) for name in predictions.REPEATED}
+            estimator.save(save)
+        if report:
+            from polyhop.report import write_prediction_report
+
+            write_prediction_report(report, data, estimator, title(inputs))
+
+    predictions.tell_inputs(data)
+    tell("Model", estimator.description_, *(estimator.encoder_.notes if estimator.encoder_ else ()))
+    tell("Expect", f"{estimator.estimate_} on unseen nodes")
+    predictions.tell_test_score(data, estimator, probabilities)
+    tell("Wrote", ", ".join(str(path) for path in (out, save, report) if path), *notes)
+
+
+def _estimator(model: str, settings: dict[str, dict[str, Any]]) -> NodeClassifier:
+    import polyhop as ph
+
+    check_choice("--model", model, settings)
+    given = {
+        kind: {key: value for key, value in own.items() if value is not None}
+        for kind, own in settings.items()
+    }
+    for kind, own in given.items():
+        if own and kind != model:
+            flag = next(iter(own)).replace("class_weight", "balanced")
+            raise InputError(
+                f"--{flag} is a setting of the {kind} model. Add --model {kind}, or leave it out."
+            )
+    estimator: NodeClassifier = (ph.AutoPolyGNN if model == "auto" else ph.PolyGNN)(**given[model])
+    return estimator
+
+
+def _fit(estimator: Any, data: Dataset) -> None:
+    """Fit on every label or, given a split, on its training rows, with its validation rows as judges."""
+    if data.labels is None:
+        raise InputError(
+            "No labels were named. Give their column as --label COLUMN, or a file as --labels FILE."
+        )
+    validation = None if data.split is None or "validation" not in data.split else data.split == "validation"
+    estimator.fit(
+        data.features, labels_in(data, "train", "validation"), graph=data.graph, validation=validation
+    )

@@ -1,0 +1,106 @@
+"""What `predict` and `apply` have in common: the labels a model may see, the output table, the summary."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from polyhop.cli.terminal import console, say
+
+if TYPE_CHECKING:
+    from polyhop.dataset import Dataset
+    from polyhop.models.base import NodeClassifier
+    from polyhop.types import Array
+
+Output = Annotated[
+    Path, typer.Option("--out", "-o", metavar="FILE", help="The predictions: .csv, .tsv or .parquet.")
+]
+DEFAULT_OUTPUT = Path("predictions.csv")
+REPEATED = "directed", "weighted", "weight", "merge", "unlabeled", "dates"
+"""The reading options that change what a file means: a saved model holds them, and `apply` repeats them."""
+MARGIN = 8
+
+
+def labels_in(data: Dataset, *parts: str) -> Array | None:
+    """The labels as objects, with None for no label; given a split, those of the named parts alone."""
+    import numpy as np
+
+    if data.labels is None:
+        return None
+    labels = data.labels.astype(object)
+    if data.labels.dtype.kind == "i":
+        labels[data.labels == -1] = None
+    if parts and data.split is not None:
+        labels[~np.isin(data.split, parts)] = None
+    return labels
+
+
+def write_predictions(
+    data: Dataset, model: NodeClassifier, probabilities: Array, path: Path
+) -> Iterable[str]:
+    """Write one row per node, and return notes on what had to be changed for the format."""
+    import numpy as np
+    import pandas as pd
+
+    from polyhop.io import write_table
+
+    codes = model._decide(probabilities)
+    table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_], copy=False)
+    table.insert(0, "prediction", model.classes_[codes])
+    table.insert(1, "confidence", probabilities[np.arange(len(codes)), codes])
+    table.insert(2, "known_label", labels_in(data))
+    # The fixed names come first: an id column that shares one of them is the one to be renamed.
+    table.index = pd.Index(data.graph.nodes, name=data.id_column + "_id" * (data.id_column in table))
+    return write_table(table, path)
+
+
+def tell(topic: str, *sentences: str) -> None:
+    """Print a topic of the summary, with a line for each sentence."""
+    screen = console()
+    for at, sentence in enumerate(sentences):
+        lead = ("" if at else topic).ljust(MARGIN)
+        if screen.is_terminal:
+            say(fill(sentence, screen.width, initial_indent=lead, subsequent_indent=" " * (MARGIN + 2)))
+        else:
+            say(lead + sentence)
+
+
+def tell_inputs(data: Dataset) -> None:
+    """Say what was read, guessed and merged."""
+    from polyhop.io.wording import counted
+
+    graph, labels = data.graph, labels_in(data)
+    kind = ("directed" if graph.directed else "undirected") + " weighted" * graph.weighted
+    facts = [counted(graph.n_nodes, "node"), counted(graph.n_edges, f"{kind} edge")]
+    if isolated := int(graph.isolated.sum()):
+        facts.append(counted(isolated, "isolated node"))
+    facts.append(
+        "no features" if data.features is None else counted(data.features.shape[1], "feature column")
+    )
+    if labels is not None:
+        facts.append(counted(sum(label is not None for label in labels), "known label"))
+    tell("Read", ", ".join(facts), *data.notes)
+
+
+def tell_test_score(data: Dataset, model: NodeClassifier, probabilities: Array) -> None:
+    """Score the labeled test rows of a split, which the model has not seen."""
+    import numpy as np
+
+    from polyhop.models.labels import encode_labels
+    from polyhop.models.scores import estimate
+
+    if data.split is None or data.labels is None:
+        return
+    classes = model.classes_
+    truth = encode_labels(labels_in(data, "test"), data.graph, None, classes, unknown=len(classes))
+    if len(rows := truth.rows):
+        codes, held = truth.codes[rows], probabilities[rows]
+        predicted = model._decide(held)
+        if codes.max() == len(classes):  # A class that only test rows have was given no probability.
+            held = np.pad(held, ((0, 0), (0, 1)))
+        score = estimate(model.estimate_.metric, codes, held, predicted=predicted)
+        tell("Test", f"{score} on {len(rows):,} test rows")
