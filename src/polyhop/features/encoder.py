@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -110,6 +110,19 @@ class Encoder:
         order = [*(self.words.columns if self.words else ()), *_other_columns(self.columns, self.words)]
         gaps = [f"{numeric[j]}_missing" for j in self.gaps]
         return [*(numeric[j] for j in order), *gaps, *self.columns.indicator_names]
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of input columns that are used."""
+        return self.columns.n_numeric + len(self.columns.levels)
+
+    def named(self, names: Sequence[object]) -> Encoder:
+        """This encoder with names for the columns of the array that it was fitted on. Frames keep theirs."""
+        if self.columns.numeric is not None:
+            return self
+        if len(names) != self.n_inputs:
+            raise InputError(f"input_features should have length equal to {self.n_inputs}; got {len(names)}.")
+        return replace(self, columns=replace(self.columns, numeric=tuple(map(str, names))))
 
     @property
     def notes(self) -> tuple[str, ...]:

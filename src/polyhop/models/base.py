@@ -132,7 +132,7 @@ class NodeClassifier(Settings, ABC):
     @property
     def n_features_in_(self) -> int:
         """The number of feature columns used, before encoding."""
-        return self.encoder_.columns.n_numeric + len(self.encoder_.columns.levels) if self.encoder_ else 0
+        return self.encoder_.n_inputs if self.encoder_ else 0
 
     def predict_proba(self, X: Any = None, graph: GraphLike | None = None, y: Any = None) -> Array:
         """The probability of each of `classes_`, for every node of `graph`.
@@ -194,7 +194,11 @@ class NodeClassifier(Settings, ABC):
         if y is not None:
             labels = encode_labels(y, prepared, self.unlabeled, self.classes_)
         return Problem(
-            prepared, self._encode(self.encoder_, aligned(prepared, X)) if self.encoder_ else None, labels
+            prepared,
+            self._encode(self.encoder_, self._check_width(aligned(prepared, X), self.n_features_in_))
+            if self.encoder_
+            else None,
+            labels,
         )
 
     def _check_state(self) -> None:

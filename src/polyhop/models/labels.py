@@ -212,6 +212,8 @@ def _sorted_classes(values: Array) -> tuple[Array, Array]:
         raise InputError("No node has a label. Label some nodes of at least two classes.")
     if any(isinstance(label, tuple | frozenset) for label in labels):
         raise InputError(f"y holds several labels for a node. {MULTI_LABEL}")
+    if isinstance(labels[0], complex):
+        raise InputError("Complex data not supported: labels must be text, whole numbers or booleans.")
     fractions = [label for label in labels if isinstance(label, float) and not label.is_integer()]
     if fractions and (len(labels) > MAX_FRACTIONAL_CLASSES or np.isinf(fractions).any()):
         raise InputError(

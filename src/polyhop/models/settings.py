@@ -1,6 +1,7 @@
 """scikit-learn's conventions for settings, without importing scikit-learn."""
 
 import inspect
+import math
 import sys
 from typing import Any, Self
 
@@ -30,6 +31,12 @@ class Settings:
                 setattr(self, name, settings[key])
         return self
 
+    def __sklearn_clone__(self) -> Self:
+        """An unfitted twin. It shares its settings, so that a graph or a cluster's client is not copied."""
+        settings = self.get_params(deep=False)
+        inner = {name: v.__sklearn_clone__() for name, v in settings.items() if isinstance(v, Settings)}
+        return type(self)(**settings | inner)
+
     def __repr__(self) -> str:
         defaults = inspect.signature(type(self)).parameters
         texts = {name: repr(value) for name, value in self.get_params(deep=False).items()}
@@ -39,6 +46,16 @@ class Settings:
     def _check_fitted(self, attribute: str) -> None:
         if not hasattr(self, attribute):
             raise _not_fitted_type()(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _check_width(self, X: Any, width: int) -> Any:
+        """`X`, unless it is a matrix without column names that has another `width` than at fit time."""
+        named = hasattr(X, "columns") or getattr(X, "names", None)
+        if not named and (found := math.prod(X.shape[1:])) != width:
+            raise InputError(
+                f"X has {found} features, but {type(self).__name__} is expecting {width} features as input. "
+                "Reshape your data to one row per node, with the columns that it was fitted on."
+            )
+        return X
 
 
 def _not_fitted_type() -> type[Exception]:
