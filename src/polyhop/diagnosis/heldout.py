@@ -1,0 +1,113 @@
+"""Held-out scores with the graph and without it, at every depth."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from polyhop.diagnosis.problem import Hop, Problem
+from polyhop.diagnosis.separation import Interval
+from polyhop.diagnosis.verdict import Comparison, Scorer, compare, past_peak
+from polyhop.diagnosis.witnesses import FOLDS, Witnesses, side_by_side
+from polyhop.models.blas import serial_blas
+from polyhop.progress import report, working
+from polyhop.types import Array, Matrix
+
+LABEL_DEPTH = 6
+"""Neighbours' labels are read up to this many hops away."""
+JOINT_WIDTH = 256
+"""Hops are also fitted side by side while they have no more columns than this."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The comparison by depth; the score of each hop of the features `alone`; and the depth from which
+    that score is clearly past its peak, if there is one."""
+
+    comparison: Comparison
+    alone: list[Interval]
+    costs_from: int | None
+
+
+def hold_out(problem: Problem, depth: int, watch: Callable[[Hop], object] = lambda hop: None) -> HeldOut:
+    """Score a blend of everything within ``k`` hops, for each ``k`` up to `depth`.
+
+    `watch` is shown each hop of the features, which spares the caller from computing them again.
+    """
+    sources = Witnesses(problem)
+    with serial_blas():
+        levels = _feature_witnesses(problem, sources, depth, watch)
+        levels[0] += sources.wide
+        with working("Reading neighbours' labels"):
+            for direction in problem.directions if depth else ():
+                levels[1].append(sources.of_degrees(direction))
+                for hop, pair in enumerate(sources.of_labels(min(depth, LABEL_DEPTH), direction), 1):
+                    levels[hop].extend(pair)
+        scorer = Scorer(sources.codes, problem.labels.counts)
+        blend = Blend([witness for level in levels for witness in level], sources)
+        ends = np.cumsum([len(level) for level in levels])
+        together = [scorer.credits(blend.of(slice(end))) for end in ends]
+        if problem.features is None:
+            return HeldOut(compare(scorer, together), [Interval()] * (depth + 1), None)
+        alone = [scorer.credits(blend.of(slice(start, start + 1))) for start in (0, *ends[:-1])]
+        return HeldOut(compare(scorer, together), list(map(scorer.interval, alone)), past_peak(scorer, alone))
+
+
+def _feature_witnesses(
+    problem: Problem, sources: Witnesses, depth: int, watch: Callable[[Hop], object]
+) -> list[list[Array]]:
+    """The witnesses that each depth adds. The first is the hop under the chosen operator and direction."""
+    levels: list[list[Array]] = [[] for _ in range(depth + 1)]
+    if (X := problem.features) is None:
+        return levels
+    joint: list[Matrix] = []
+    walks = zip(*(problem.hops(X, depth, direction) for direction in problem.directions), strict=True)
+    for k, hops in enumerate(walks):
+        report("Scoring each depth", k, depth + 1)
+        watch(hops[0])
+        blocks = [hop.rows for hop in (hops if k else hops[:1])]
+        if k == 1 and problem.operator != "rw":  # Apart from the node's own features, which may cancel it.
+            means = (problem.graph.operator("rw", None, way, X.dtype) for way in problem.directions)
+            extra = [S.take(problem.labels.rows) @ X for S in means]
+        else:
+            extra = []
+        levels[k] += [sources.of_features(block) for block in blocks + extra]
+        if (len(joint) + len(blocks)) * X.shape[1] <= JOINT_WIDTH and k <= LABEL_DEPTH:
+            joint += extra or blocks
+            if k:
+                levels[k].append(sources.of_features(side_by_side(joint)))
+    report("Scoring each depth", depth + 1, depth + 1)
+    return levels
+
+
+class Blend:
+    """Non-negative least squares over witnesses. Each fold is blended with weights from the other folds.
+
+    A negative weight could only exploit the slight anti-correlation of leave-one-out scores with the label.
+    """
+
+    def __init__(self, witnesses: list[Array], sources: Witnesses) -> None:
+        self._shape = sources.targets.shape
+        self._members = [np.flatnonzero(sources.folds == fold) for fold in range(FOLDS)]
+        self._stacks = [np.array([witness[rows] for witness in witnesses]) for rows in self._members]
+        grams = np.zeros((FOLDS, len(witnesses) + 1, len(witnesses) + 1))
+        for gram, rows, stack in zip(grams, self._members, self._stacks, strict=True):
+            flat = np.vstack([stack.reshape(len(stack), -1), sources.targets[rows].ravel()])
+            flat *= np.repeat(np.sqrt(sources.weights[rows]), self._shape[1])
+            gram[:] = flat @ flat.T
+        self._grams = grams.sum(axis=0) - grams
+
+    def of(self, part: slice) -> Array:
+        """The held-out blend of a range of the witnesses."""
+        from scipy.optimize import nnls
+
+        lifts = np.zeros(self._shape)
+        for gram, rows, stack in zip(self._grams, self._members, self._stacks, strict=True):
+            square, right = gram[:-1, :-1][part, part], gram[:-1, -1][part]
+            if not len(right):
+                break
+            norms = np.sqrt(square.diagonal().clip(1e-30))
+            root = np.linalg.cholesky(square / np.outer(norms, norms) + 1e-3 * np.eye(len(right)))
+            weights = nnls(root.T, np.linalg.solve(root, right / norms), maxiter=30 * len(right))[0] / norms
+            lifts[rows] = np.tensordot(weights.astype(stack.dtype), stack[part], 1)
+        return lifts

@@ -1,0 +1,122 @@
+"""What each hop says about a node's class, without that node's own label.
+
+A *witness* is an array with a row per scored node and a column per class: how far one source of evidence
+moves the probability of the class from its share of the labels.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from polyhop.diagnosis.problem import Problem
+from polyhop.diagnosis.sampling import ranks_within_class
+from polyhop.models.heads import Design, fit_iteratively
+from polyhop.models.labels import stratified_sample
+from polyhop.models.ridge import RidgePath
+from polyhop.models.selection import Examples, Task
+from polyhop.types import Array, Matrix
+
+FOLDS = 8
+MAX_SCORED = 16_000
+MAX_SCORED_CELLS = 1 << 21
+TUNING_ROWS = 2000
+"""Rows on which the strength of a ridge is chosen."""
+FAINT = 1e-4
+"""Votes this close to the class shares may be rounding, which depends on a node's position."""
+DEGREE_BANDS = 6
+
+
+class Witnesses:
+    """The sources of evidence on a sample of the labeled nodes, which is all of them unless they are many.
+
+    Attributes
+    ----------
+    scored : array
+        Positions among the labeled nodes.
+    codes, weights, folds : array
+        For each scored node: its class, how many labeled nodes it stands for, and its fold.
+    targets : array, (scored, classes)
+        Class indicators less the class shares: what a perfect witness would say.
+    wide : list
+        The witness of the whole features, cross-validated, if the hops use only a sketch of them.
+    """
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._all_codes, counts = problem, problem.codes, problem.labels.counts
+        if problem.wide is None:
+            size = min(MAX_SCORED, MAX_SCORED_CELLS // len(counts))
+            self.scored, self.wide = stratified_sample(self._all_codes, size, problem.seed)[0], []
+        else:
+            rows = problem.labels.rows
+            task = Task(Examples(rows, self._all_codes, np.ones(len(rows))), None, np.ones(len(counts)))
+            trial = fit_iteratively(Design.of(problem.wide[rows]), task, logistic=False, alpha=None).trial
+            self.scored, self.wide = trial.picked, [trial.scores.astype(np.float32)]
+        self.codes = self._all_codes[self.scored]
+        self.weights = counts[self.codes] / np.bincount(self.codes)[self.codes]
+        self.targets = (self.codes[:, None] == np.arange(len(counts))) - counts / counts.sum()
+        random = np.random.default_rng(problem.seed)
+        self.folds = (ranks_within_class(self.codes, random) + np.cumsum(counts)[self.codes]) % FOLDS
+        self._tuning = np.sort(random.permutation(len(self.codes))[:TUNING_ROWS])
+
+    def of_features(self, rows: Matrix) -> Array:
+        """Leave-one-out ridge regression on `rows`, which has a row for every labeled node."""
+        return self._left_out(RidgePath(rows, self._all_codes, self.targets.shape[1]), self.scored)
+
+    def of_degrees(self, direction: str) -> Array:
+        """The same on a node's number of neighbours and the weight of its edges."""
+        graph, rows = self._problem.graph, self._problem.labels.rows
+        A = graph.operator("raw", None, direction, np.float64).take(rows)
+        columns = []
+        for degrees in [np.diff(A.matrix.indptr), *([A @ np.ones(graph.n_nodes)] if graph.weighted else [])]:
+            logs = np.log1p(degrees / (np.median(degrees) or 1))
+            cuts = np.quantile(degrees, np.arange(1, DEGREE_BANDS) / DEGREE_BANDS)
+            columns += [logs.round(9) / (logs.std() + 1e-3), degrees[:, None] > cuts * (1 + 1e-9)]
+        return self.of_features(np.column_stack(columns))
+
+    def of_labels(self, depth: int, direction: str) -> Iterator[tuple[Array, Array]]:
+        """For each hop from 1, the labels found there: as plain votes, and with a learned meaning.
+
+        The second reads a graph whose edges join different classes. The labels of a node's whole fold are
+        hidden from it, so its own cannot come back along a walk.
+        """
+        graph, labels = self._problem.graph, self._problem.labels
+        S, nodes = graph.operator("rw", None, direction), labels.rows[self.scored]
+        votes = np.zeros((depth, *self.targets.shape), np.float32)
+        masses = np.zeros((depth, len(nodes), 1), np.float32)
+        passes = int(
+            np.clip(np.ceil(FOLDS / self.weights.min()), 2, FOLDS)
+        )  # Each hides about one label in FOLDS.
+        for part in range(passes):
+            hidden = self.folds % passes == part
+            shown = np.setdiff1d(labels.rows, nodes[hidden], assume_unique=True)
+            shares = np.bincount(labels.codes[shown], minlength=len(labels.classes)) / len(shown)
+            spread = np.zeros((graph.n_nodes, len(shares)), np.float32)
+            spread[shown, labels.codes[shown]] = 1
+            for hop in range(depth):
+                spread = (S.take(nodes[hidden]) if hop == depth - 1 else S) @ spread
+                found = spread if hop == depth - 1 else spread[nodes[hidden]]
+                masses[hop, hidden] = found.sum(axis=1, keepdims=True)
+                votes[hop, hidden] = found - masses[hop, hidden] * shares
+        for vote, mass in zip(votes, masses, strict=True):
+            vote[abs(vote) < FAINT * mass] = 0
+            vote /= mass + (np.median(mass[mass > 0]) if mass.any() else 1)  # A few votes say less than many.
+            path = RidgePath(vote, self.codes, vote.shape[1], self.weights)
+            yield vote, self._left_out(path, np.arange(len(vote)))
+
+    def _left_out(self, path: RidgePath, rows: Array) -> Array:
+        """The evidence for `rows`, at the strength whose evidence lines up best with the targets."""
+        tuning = rows if len(rows) <= TUNING_ROWS else rows[self._tuning]
+        targets = self.targets[self._tuning]
+
+        def agreement(alpha: float) -> float:
+            evidence = path.leave_one_out(alpha, tuning)
+            return float(np.vdot(evidence, targets) / (np.linalg.norm(evidence) + 1e-300))
+
+        return path.leave_one_out(max(path.alphas, key=agreement), rows).astype(np.float32)
+
+
+def side_by_side(blocks: list[Matrix]) -> Array:
+    """The blocks as one array, each scaled to a spread of 1."""
+    arrays = [block.toarray() if sp.issparse(block) else block for block in blocks]
+    return np.hstack([array / (np.sqrt(array.var(axis=0).mean()) or 1) for array in arrays])

@@ -1,0 +1,289 @@
+"""A diagnosis in sentences and tables of text, the same for the terminal, the notebook and the report."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from polyhop.diagnosis.verdict import HELPS, MIN_LABELS, MIN_MINORITY, TOO_FEW
+
+if TYPE_CHECKING:
+    from polyhop.diagnosis.audit import Audit
+    from polyhop.diagnosis.block_model import ModelFit
+    from polyhop.diagnosis.result import Diagnosis
+    from polyhop.diagnosis.separation import Interval
+    from polyhop.diagnosis.what_if import Scenario
+
+UNDEFINED = "undefined"
+NAMED = 5
+"""Names listed in a sentence, at most."""
+MIXED = 0.1
+"""Adjusted homophily within this of 0 is close to random mixing."""
+
+
+class Grid(NamedTuple):
+    """A table of text. The columns named in `right` hold numbers."""
+
+    header: list[str]
+    rows: list[list[str]]
+    right: list[str]
+
+
+def number(value: float, form: str = ".3g") -> str:
+    return format(value, form) if math.isfinite(value) else UNDEFINED
+
+
+def ranged(interval: Interval, form: str = ".2f") -> str:
+    """An estimate followed by its interval."""
+    if not math.isfinite(interval.value):
+        return UNDEFINED
+    return f"{interval.value:{form}} ({interval.low:{form}} to {interval.high:{form}})"
+
+
+def counted(count: int, noun: str, plural: str = "s") -> str:
+    return f"{count:,} {noun}{plural * (count != 1)}"
+
+
+def listed(names: Sequence[object]) -> str:
+    more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+    return ", ".join(map(repr, names[:NAMED])) + more
+
+
+def score_form(result: Diagnosis) -> str:
+    return ".3f" if result.metric == "ROC AUC" else ".1%"
+
+
+def gain_text(result: Diagnosis, gain: Interval) -> str:
+    """A gain with its interval: in points of percent, or in units of ROC AUC."""
+    return ranged(gain, "+z.3f") if result.metric == "ROC AUC" else ranged(gain * 100, "+z.1f")
+
+
+def headline(result: Diagnosis) -> str:
+    if result.verdict == HELPS:
+        return f"The graph helps. Use {counted(result.best_depth, 'hop')}."
+    if result.verdict == TOO_FEW:
+        return "Too few labels to tell whether the graph helps."
+    return "No evidence that the graph helps." + " Use the features alone (depth 0)." * result.has_features
+
+
+def summary(result: Diagnosis) -> list[str]:
+    """The evidence behind the headline."""
+    counts = result.audit.class_counts
+    if result.verdict == TOO_FEW:
+        return [
+            f"There are {counts.sum():,} labels, {counts.sum() - counts.max():,} of them outside the largest "
+            f"class. A verdict needs {MIN_LABELS}, with {MIN_MINORITY} outside it. "
+            "Classes with one label do not count."
+        ]
+    form, row, tried = score_form(result), result.leading, len(result.depths) - 1
+    own = result.depths[0].score.value
+    without = (
+        f"{own:{form}} from the features alone"
+        if own > result.chance
+        else f"{result.chance:{form}} from a constant guess"
+    )
+    gain = gain_text(result, row.gain).replace(
+        " (", f"{' points' * (result.metric != 'ROC AUC')} (95% interval "
+    )
+    lines = [
+        f"Held-out {result.metric} is {row.score.value:{form}} with {counted(row.depth, 'hop')}, "
+        f"against {without}: a change of {gain}."
+    ]
+    if tried > 1:
+        lines[0] += f" The interval allows for the {tried} depths tried."
+    if result.best_depth == tried:
+        lines.append("That is the deepest tried, so more hops may add more.")
+    if result.verdict != HELPS and row.gain.high > 0.03:
+        lines.append("The interval leaves room for a real gain; more labels would settle it.")
+    return lines
+
+
+def warnings(result: Diagnosis) -> list[str]:
+    """What to check before trusting the verdict."""
+    lines, copies = [], result.audit.label_copies
+    if copies:
+        subject = "The column {} copies" if len(copies) == 1 else "The columns {} copy"
+        lines.append(
+            f"{subject.format(listed(copies))} the label. Leave out any column that is unknown at prediction "
+            "time: it inflates every score and hides what the graph adds."
+        )
+    if lone := result.classes[result.audit.class_counts == 1].tolist():
+        subject = "The class {} has" if len(lone) == 1 else "The classes {} have"
+        lines.append(
+            f"{subject.format(listed(lone))} only one label, so the SNR of the closest pair is undefined."
+        )
+    return lines
+
+
+def explanation(result: Diagnosis) -> list[str]:
+    """Why the verdict came out as it did, and where smoothing starts to cost."""
+    lines, homophily = [], result.audit.adjusted_homophily
+    if math.isfinite(homophily):
+        mixing = (
+            "about as often as"
+            if abs(homophily) <= MIXED
+            else "more often than"
+            if homophily > 0
+            else "less often than"
+        )
+        lines.append(
+            f"Neighbours share a class {mixing} by chance: adjusted homophily is {homophily:z.2f}, "
+            f"from {counted(result.audit.labeled_edges, 'edge')} between labeled nodes."
+        )
+    if not result.has_features:
+        return [
+            *lines,
+            "Without features, the evidence is neighbours' labels and degrees, and there is no SNR.",
+        ]
+    if result.verdict == TOO_FEW:
+        return lines
+    form, alone = score_form(result), [row.alone.value for row in result.depths]
+    peak, costs = int(np.argmax(alone)), result.smoothing_costs_from
+    if costs is None:
+        lines.append(f"Smoothing the features has no clear cost up to depth {len(alone) - 1}.")
+    else:
+        lines.append(
+            f"Smoothing starts to cost at depth {costs}: that hop alone scores {alone[costs]:{form}}, "
+            f"against {alone[peak]:{form}} at depth {peak}."
+        )
+        if peak == 0:
+            lines[-1] += " That is why a GNN that averages neighbours can lose to a model with no graph."
+    if result.verdict == HELPS and result.leading.score.low > max(alone):
+        lines.append(
+            "No single hop matches the blend, so use a model that keeps hops apart and reads neighbours' "
+            "labels, such as AutoPolyGNN."
+        )
+    return lines
+
+
+def depth_table(result: Diagnosis, full: bool = False) -> Grid:
+    """A row per depth. The short form fits in 80 columns; `noise_table` has what it leaves out."""
+    form = score_form(result)
+    header = ["depth", result.metric or "score", "gain (95%)", "hop alone"]
+    rows = [
+        [
+            str(row.depth),
+            ranged(row.score, form) if full else number(row.score.value, form),
+            gain_text(result, row.gain) if row.depth else "",
+            ranged(row.alone, form) if full else number(row.alone.value, form),
+            ranged(row.snr),
+        ]
+        for row in result.depths
+    ]
+    kept = [0] + [1, 2] * (result.verdict != TOO_FEW)
+    kept += ([3] * (result.verdict != TOO_FEW) + [4]) * result.has_features
+    header = [[*header, "SNR (95%)"][column] for column in kept]
+    return Grid(header, [[row[column] for column in kept] for row in rows], header)
+
+
+def noise_table(result: Diagnosis, full: bool = False) -> Grid:
+    """Signal, noise and the split of the noise, by depth."""
+
+    def size(interval: Interval, scale: int) -> str:
+        text = ranged(interval, ".3g") if full else number(interval.value)
+        return f"{text} x 1e{scale}" if scale and text != UNDEFINED else text
+
+    header = ["depth", "signal", "noise", "structure", "feature-borne", "SNR, median pair"]
+    rows = [
+        [
+            str(row.depth),
+            size(row.signal, row.log10_scale),
+            size(row.noise, row.log10_scale),
+            number(1 - row.feature_borne, ".0%"),
+            number(row.feature_borne, ".0%"),
+            number(row.typical_snr, ".2f"),
+        ]
+        for row in result.depths
+    ]
+    width = len(header) - (len(result.classes) == 2)
+    return Grid(header[:width], [row[:width] for row in rows], header)
+
+
+def pair_table(result: Diagnosis) -> Grid:
+    header = ["class", "against", "SNR at depth 0", f"at depth {result.best_depth}"][
+        : 3 + bool(result.best_depth)
+    ]
+    rows = [
+        [str(pair.first), str(pair.second), number(pair.without, ".2f"), number(pair.snr, ".2f")][
+            : len(header)
+        ]
+        for pair in result.hardest_pairs
+    ]
+    return Grid(header, rows, header[2:])
+
+
+def audit_table(audit: Audit) -> Grid:
+    sizes = audit.class_counts
+    edges = f"from {counted(audit.labeled_edges, 'edge')} between labeled nodes"
+    facts = {
+        "nodes": f"{audit.n_nodes:,}, of which {audit.n_labeled:,} labeled and {audit.isolated:,} isolated",
+        "edges": f"{audit.n_edges:,}",
+        "classes": f"{len(sizes):,}, with {sizes.min():,} to {sizes.max():,} labels each",
+        "degree": f"mean {audit.mean_degree:,.1f}, median {audit.median_degree:,}, "
+        f"largest {audit.max_degree:,}",
+        "components": f"{audit.components:,}, of which {audit.unlabeled_components:,} have no label "
+        f"({counted(audit.unreached_nodes, 'node')})",
+        "edge homophily": f"{number(audit.edge_homophily, '.2f')}, {edges}",
+        "adjusted homophily": number(audit.adjusted_homophily, "z.2f"),
+        "copies of the label": listed(audit.label_copies) or "none found",
+    }
+    return Grid(["audit", ""], [list(fact) for fact in facts.items()], [])
+
+
+def model_summary(fit: ModelFit) -> str:
+    """How well the block model fits."""
+    opening = "The block model matches the graph's spread of degrees and its triangles."
+    if fit.misfits:
+        opening = (
+            f"The block model is a rough guide: the graph has {' and '.join(fit.misfits)} that it lacks."
+        )
+    text = (
+        f"{opening} Degrees have a standard deviation of {fit.degree_spread:,.1f} "
+        f"(model: {fit.model_degree_spread:,.1f}); clustering is {number(fit.clustering, '.3f')} "
+        f"(model: {fit.model_clustering:.3f})."
+    )
+    ratios = [row.measured_typical / row.model_typical for row in fit.depths[1:] if row.model_typical > 0]
+    if ratios and np.isfinite(ratios).all():
+        span = " to ".join(dict.fromkeys([f"{min(ratios):.0%}", f"{max(ratios):.0%}"]))
+        whose = " of the median pair of classes" * (fit.csbm.n_classes > 2)
+        text += f" From depth 1 on, the measured SNR{whose} is {span} of the model's."
+    return text
+
+
+def model_table(fit: ModelFit) -> Grid:
+    header = ["raw hops", "measured SNR (95%)", "model SNR", "median pair", "in the model"]
+    rows = [
+        [
+            str(row.depth),
+            ranged(row.measured),
+            "about " * (not row.exact) + number(row.model, ".2f"),
+            number(row.measured_typical, ".2f"),
+            number(row.model_typical, ".2f"),
+        ]
+        for row in fit.depths
+    ]
+    width = 3 if fit.csbm.n_classes == 2 else 5
+    return Grid(header[:width], [row[:width] for row in rows], header)
+
+
+def scenario_name(scenario: Scenario) -> str:
+    if scenario.extrapolated:
+        return f"{scenario.amount:g}x the edges (extrapolated)"
+    return "as given" if scenario.change == "as given" else f"{scenario.amount:.0%} of {scenario.change}"
+
+
+def what_if_table(result: Diagnosis, scenarios: Sequence[Scenario]) -> Grid:
+    header = [f"what if, at depth {scenarios[0].depth}", result.metric or "score", "gain (95%)", "median SNR"]
+    rows = [
+        [
+            scenario_name(scenario),
+            "" if scenario.extrapolated else number(scenario.score.value, score_form(result)),
+            "" if scenario.extrapolated else gain_text(result, scenario.gain),
+            number(scenario.typical_snr, ".2f"),
+        ][: 3 + result.has_features]
+        for scenario in scenarios
+    ]
+    return Grid(header[: 3 + result.has_features], rows, header[1:])

@@ -1,0 +1,149 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+import polyhop as ph
+from polyhop.diagnosis import problem
+from polyhop.diagnosis.verdict import Scorer, compare
+from polyhop.models.scores import estimate
+
+
+@pytest.mark.parametrize(("p", "q"), [(0.03, 0.01), (0.01, 0.03)])
+def test_a_useful_graph_helps_whether_or_not_neighbours_share_a_class(draw, p, q):
+    results = [ph.diagnose(*draw(p, q, seed)) for seed in range(10)]
+    assert {result.verdict for result in results} == {"helps"}
+    assert np.mean([result.depths[0].score.value for result in results]) == pytest.approx(0.691, abs=0.03)
+    assert np.mean([result.depths[1].score.value for result in results]) == pytest.approx(0.94, abs=0.025)
+
+
+def test_a_useless_graph_gives_no_evidence_and_depth_zero(draw):
+    result = ph.diagnose(*draw(0.02, 0.02))
+    assert (result.verdict, result.best_depth, result.smoothing_costs_from) == ("no evidence", 0, 1)
+    assert result.gain.low < 0
+
+
+def test_useless_graphs_rarely_help(draw):
+    cases = [((150, 150), 0.5, 40), ((150, 150), 0, 150), ((260, 40), 0, 300), ((260, 40), 0.5, 100)]
+    verdicts = [
+        ph.diagnose(*draw(0.03, 0.03, seed, sizes, center, labels)).verdict
+        for seed, (sizes, center, labels) in enumerate(cases * 25)
+    ]
+    assert verdicts.count("helps") <= 5
+
+
+@pytest.mark.parametrize(("p", "q"), [(0.02, 0.002), (0.002, 0.02)])
+@pytest.mark.parametrize("features", [True, False])
+def test_neighbours_labels_alone_can_carry_the_signal(draw, p, q, features):
+    graph, X, y = draw(p, q, center=0)
+    assert ph.diagnose(graph, X if features else None, y).verdict == "helps"
+
+
+def test_a_node_never_sees_its_own_label():
+    pairs = ph.Graph.from_edges(np.arange(400), np.arange(400) + 400)
+    y = np.r_[np.random.default_rng(0).integers(2, size=400), np.full(400, -1)]
+    result = ph.diagnose(pairs, sp.eye_array(800), y)
+    assert result.verdict == "no evidence"
+    assert max(row.score.value for row in result.depths) < 0.6
+
+
+def test_the_depth_is_where_the_signal_is():
+    random, n = np.random.default_rng(0), 300
+    chains = np.arange(4 * n).reshape(4, n)
+    graph = ph.Graph.from_edges(chains[:-1].ravel(), chains[1:].ravel())
+    X, y = random.standard_normal(4 * n), np.full(4 * n, -1)
+    y[:n] = X[chains[3]] > 0
+    result = ph.diagnose(graph, X, y, max_depth=5)
+    assert [row.depth for row in result.depths if row.gain.low > 0] == [3, 4, 5]
+    assert result.best_depth >= 3
+    assert result.depths[3].score.value > 0.9
+
+
+def test_both_directions_count():
+    random, n = np.random.default_rng(0), 200
+    X, y = random.standard_normal(2 * n), np.full(2 * n, -1)
+    y[:n] = X[n:] > 0
+    inward = ph.Graph.from_edges(np.arange(n) + n, np.arange(n), directed=True)
+    assert ph.diagnose(inward, X, y).best_depth == 1
+
+
+def test_degree_alone_can_carry_the_signal():
+    data = ph.CSBM([1000, 1000], [[0.016, 0.008], [0.008, 0.004]], [0, 0]).sample(seed=0)
+    y = np.where(np.arange(2000) % 20, -1, data.labels)
+    assert ph.diagnose(data.graph, None, y).verdict == "helps"
+
+
+def test_a_rare_class_is_judged_by_ranking(draw):
+    result = ph.diagnose(*draw(0.05, 0.01, sizes=(1900, 100), center=0.3, labels=1000))
+    assert (result.verdict, result.metric, result.chance) == ("helps", "ROC AUC", pytest.approx(0.5))
+
+
+def test_a_class_of_one_does_not_block_the_verdict_on_skewed_classes():
+    data = ph.CSBM([800, 100, 100], 0.003 + 0.1 * np.eye(3), [0, 0.3, -0.3]).sample(seed=0)
+    result = ph.diagnose(data.graph, data.features, np.r_[3, data.labels[1:]])
+    assert (result.verdict, result.metric) == ("helps", "balanced accuracy")
+    assert np.isnan(result.snr).all()
+    assert "only one label" in str(result)
+
+
+@pytest.mark.parametrize(("sizes", "labels"), [((100, 100), 12), ((197, 3), 200)])
+def test_too_few_labels_give_no_verdict(draw, sizes, labels):
+    result = ph.diagnose(*draw(0.3, 0.01, sizes=sizes, labels=labels))
+    assert (result.verdict, result.best_depth) == ("too few labels", 0)
+    assert np.isnan(result.gain.value)
+
+
+@pytest.mark.parametrize("matrix", [sp.csr_array((200, 200)), sp.eye_array(200), 1 - np.eye(200)])
+@pytest.mark.parametrize("features", [True, False])
+def test_graphs_without_information_do_not_help(draw, matrix, features):
+    _, X, y = draw(0, 0, sizes=(100, 100))
+    assert ph.diagnose(matrix, X if features else None, y).verdict == "no evidence"
+
+
+@pytest.mark.parametrize(("q", "verdict"), [(0.003, "helps"), (0.03, "no evidence")])
+def test_features_too_wide_to_propagate_keep_their_full_score(draw, monkeypatch, q, verdict):
+    graph, X, y = draw(0.03, q, sizes=(400, 400), center=np.full(300, 0.06), labels=800)
+    whole = ph.diagnose(graph, X, y, max_depth=1)
+    monkeypatch.setattr(problem, "MAX_EIGENVALUES", 280)
+    sketched = ph.diagnose(graph, X, y, max_depth=1)
+    assert (whole.verdict, sketched.verdict) == (verdict, verdict)
+    assert sketched.depths[0].score.value == pytest.approx(whole.depths[0].score.value, abs=0.03)
+    assert "leading directions" in sketched.notes[0]
+
+
+def test_many_labels_are_scored_on_a_sample(draw):
+    result = ph.diagnose(*draw(3e-4, 1e-4, sizes=(20_000, 20_000), labels=40_000), max_depth=1)
+    assert result.verdict == "helps"
+    assert result.depths[0].score.value == pytest.approx(0.691, abs=0.015)
+
+
+def test_credits_average_to_the_usual_metrics():
+    random = np.random.default_rng(0)
+    for shares, metric in (
+        ([0.4, 0.6], "accuracy"),
+        ([0.8, 0.2], "roc_auc"),
+        ([0.8, 0.1, 0.1], "balanced_accuracy"),
+    ):
+        codes = random.choice(len(shares), 400, p=shares)
+        scorer = Scorer(codes, np.bincount(codes))
+        scores = random.random((400, len(shares))) + 0.3 * np.eye(len(shares))[codes]
+        scores /= scores.sum(axis=1, keepdims=True)
+        predicted = (scores / scorer.prior).argmax(axis=1) if metric == "balanced_accuracy" else None
+        expected = estimate(metric, codes, scores, predicted=predicted).value
+        assert scorer.mean(scorer.credits(scores - scorer.prior)) == pytest.approx(expected)
+
+
+def test_trying_many_depths_does_not_make_luck_significant():
+    random, codes = np.random.default_rng(0), np.arange(300) % 2
+    scorer = Scorer(codes, np.bincount(codes))
+    depths = [compare(scorer, list(1.0 * (random.random((13, 300)) < 0.8))).depth for _ in range(200)]
+    assert np.count_nonzero(depths) <= 10
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("cora", "helps"), ("texas", "no evidence"), ("minesweeper", "helps")]
+)
+def test_public_graphs(public_data, name, verdict):
+    data = np.load(public_data / "graphs" / f"{name}.npz")
+    y = np.where(data["train_masks"][0] | data["val_masks"][0], data["node_labels"], -1)
+    graph = ph.Graph.from_edges(*data["edges"].T, nodes=np.arange(len(y)))
+    assert ph.diagnose(graph, data["node_features"], y).verdict == verdict
