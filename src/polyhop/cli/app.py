@@ -1,5 +1,6 @@
 """The `polyhop` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -54,3 +55,12 @@ def main(arguments: list[str] | None = None) -> None:
         advice = " Not enough memory: free some, or try --memory." * isinstance(error, MemoryError)
         say(f"Error: {error}{advice}", style="red", stderr=True)
         sys.exit(1)
+
+
+def run() -> None:
+    """`main` as a whole process, where collecting garbage among the imports, and at exit, only costs time."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

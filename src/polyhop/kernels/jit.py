@@ -6,8 +6,19 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Numba's cache, without its import of the whole compiler before a load, which slows every start."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def jit(function: F) -> F:
@@ -18,7 +29,7 @@ def jit(function: F) -> F:
     """
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # No writable cache folder: compile in each process instead.
-        compiled.enable_caching()
+        compiled._cache = _QuickCache(function)
     return cast(F, compiled)
 
 
