@@ -12,10 +12,10 @@ from scipy import sparse
 
 from polyhop.errors import InputError
 from polyhop.features.columns import Columns, as_table
-from polyhop.features.numbers import Numbers, dense_columns
+from polyhop.features.numbers import Numbers, Scan, dense_columns
 from polyhop.features.scaling import Standardizer, Words
 from polyhop.kernels.threads import over_range
-from polyhop.scale import Source
+from polyhop.scale import Source, scan
 from polyhop.types import Array, Matrix
 
 MAX_DENSE_INDICATORS = 256
@@ -64,12 +64,12 @@ class Encoder:
         """Learn the encoding from `X`, and return it with the encoded `X`."""
         X = as_table(X)
         columns = Columns.fit(X)
-        numbers = Numbers(X, columns, streamed=False)
+        numbers = Numbers(X, columns)
         encoder, has_gaps = cls._fit(columns, numbers, scale)
         return encoder, encoder._encode(X, numbers.whole, has_gaps)
 
     @classmethod
-    def fit(cls, X: Any, scale: bool = True) -> Encoder:
+    def fit(cls, X: Any, scale: bool = True, scan: Scan = scan) -> Encoder:
         """Learn the same encoding a chunk of rows at a time. `X` may also be a `polyhop.scale.Source`."""
         if isinstance(X, Source):
             columns = Columns(X.shape[1], tuple(X.names) if X.names else None, {}, ())
@@ -77,7 +77,7 @@ class Encoder:
             columns = Columns.fit(as_table(X[:1]))
         else:
             columns = Columns.fit(X := as_table(X))
-        return cls._fit(columns, Numbers(X, columns, streamed=True), scale)[0]
+        return cls._fit(columns, Numbers(X, columns, scan), scale)[0]
 
     @classmethod
     def _fit(cls, columns: Columns, numbers: Numbers, scale: bool) -> tuple[Encoder, bool]:

@@ -12,24 +12,26 @@ from polyhop.features.columns import Columns, as_table
 from polyhop.types import Array, Matrix
 
 T = TypeVar("T")
+Scan = Callable[[Any, Callable[[Any], Any]], list[Any]]
 
 SAMPLE_CELLS = 1 << 19
 MIN_SAMPLE_ROWS = 4096
 
 
 class Numbers:
-    """The numeric `columns` of `X`. If `streamed`, they are converted a chunk at a time, never whole."""
+    """The numeric `columns` of `X`. With a `scan`, they are converted a chunk at a time, never whole."""
 
-    def __init__(self, X: Any, columns: Columns, streamed: bool) -> None:
-        self._X, self._columns = X, columns
+    def __init__(self, X: Any, columns: Columns, scan: Scan | None = None) -> None:
+        self._X, self._columns, self._scan = X, columns, scan
         self.shape = X.shape[0], columns.n_numeric
-        self.whole = None if streamed else columns.numbers(X)
+        self.whole = None if scan else columns.numbers(X)
 
     def scan(self, function: Callable[[Matrix], T]) -> list[T]:
         """`function` of each chunk of rows, in order."""
-        if self.whole is not None:
+        if self._scan is None:
             return [function(self.whole)]
-        return scale.scan(self._X, lambda chunk: function(self._columns.numbers(as_table(chunk))))
+        columns = self._columns  # The function may go to other processes, and must not take X along.
+        return self._scan(self._X, lambda chunk: function(columns.numbers(as_table(chunk))))
 
     @cached_property
     def sample(self) -> Matrix:

@@ -22,7 +22,7 @@ HELD_CELLS = 1 << 22
 
 @dataclass(frozen=True)
 class Words:
-    """Mostly-zero columns, such as word counts: damped, weighted by IDF, and scaled to unit rows."""
+    """Mostly-zero columns, such as word counts: weighted by the root of IDF, and scaled to unit rows."""
 
     columns: Array
     idf: Array
@@ -43,7 +43,7 @@ class Words:
             largest = np.max(numbers.scan(_largest), axis=0)
             rare[common] = largest[common] <= 4 * np.quantile(largest[rare], 0.9)
         columns = np.flatnonzero(rare)
-        return cls(columns, 1 + np.log((1 + n) / (1 + used[columns])))
+        return cls(columns, np.sqrt(1 + np.log((1 + n) / (1 + used[columns]))))
 
     def transform(self, X: Matrix) -> Sparse:
         """The word columns of `X`, sparse. A gap counts as zero."""
@@ -57,7 +57,7 @@ class Words:
 
 def _largest(X: Matrix) -> Array:
     largest = abs(X).nanmax(axis=0).toarray() if sparse.issparse(X) else np.fmax.reduce(abs(X), axis=0)
-    return np.nan_to_num(largest)
+    return np.asarray(np.nan_to_num(largest))
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,7 @@ from polyhop.models.labels import Labels, encode_labels, node_weights
 from polyhop.models.scores import Estimate
 from polyhop.models.settings import Settings
 from polyhop.propagation import Engine, aligned
-from polyhop.propagation.engine import LARGE
-from polyhop.scale.sources import memory_map, size_of
+from polyhop.scale.sources import LARGE, memory_map, size_of
 from polyhop.scale.streaming import as_source, is_stored
 from polyhop.types import Array, Matrix, StrPath
 
@@ -93,7 +92,7 @@ class NodeClassifier(Settings, ABC):
         self.encoder_, self.reading_, features = None, {}, None
         if X is not None:
             if self._in_chunks(X := aligned(prepared, X)):
-                encoded = self._encode(encoder := Encoder.fit(X), X)
+                encoded = self._encode(encoder := Encoder.fit(X, scan=self._engine.scan), X)
             else:
                 encoder, encoded = Encoder.fit_transform(X)
             if encoded.shape[1]:
@@ -233,6 +232,3 @@ def row_count(X: Any) -> int | None:
     if shape is None and hasattr(X, "__array__"):
         shape = np.shape(np.asarray(X))
     return shape[0] if shape else len(X) if isinstance(X, list | tuple) else None
-
-
-_row_count = row_count

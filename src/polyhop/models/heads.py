@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from polyhop.models.blas import product, serial_blas
 from polyhop.models.calibration import softmax
 from polyhop.models.ridge import Linear, RidgePath
-from polyhop.models.selection import Task, Trial, until_worse
+from polyhop.models.selection import Marks, Task, Trial, simplest, until_worse
 from polyhop.progress import track
 from polyhop.types import Array, Matrix
 
@@ -29,6 +29,22 @@ class Head:
     linear: Linear
     alpha: float
     trial: Trial
+    rivals: tuple[Marks, ...] = ()
+    """The marks of every candidate that it was chosen from, its own included."""
+
+    @property
+    def loss(self) -> float:
+        return self.trial.marks.loss
+
+
+def choose(heads: Sequence[Head]) -> tuple[int, Head]:
+    """The first of `heads` that is about as good as the best, with its position."""
+    if len(heads) == 1:
+        return 0, heads[0]
+    task = heads[0].trial.task
+    position = simplest([head.trial.marks for head in heads], task) if task.can_judge else len(heads) // 2
+    rivals = tuple(marks for head in heads for marks in head.rivals or [head.trial.marks])
+    return position, replace(heads[position], rivals=rivals)
 
 
 @dataclass(frozen=True)
@@ -56,15 +72,16 @@ def fit_ridge(H: Matrix, task: Task, alpha: float | None) -> Head:
     else:
         alphas = list(path.alphas[::-2])
 
-    def judge(strength: float) -> tuple[float, Trial]:
-        unseen = path.solve(strength)(H[n:]) if task.validation else None
-        return strength, Trial(task, picked, weights, path.leave_one_out(strength, picked), unseen)
+    def judge(strength: float) -> Head:
+        linear = path.solve(strength)
+        unseen = linear(H[n:]) if task.validation else None
+        return Head(
+            linear,
+            float(strength),
+            Trial(task, picked, weights, path.leave_one_out(strength, picked), unseen),
+        )
 
-    if len(alphas) == 1:
-        chosen, trial = judge(alphas[0])
-    else:
-        chosen, trial = min(map(judge, alphas), key=lambda pair: pair[1].loss)
-    return Head(path.solve(chosen), float(chosen), trial)
+    return choose([judge(strength) for strength in alphas])[1]
 
 
 def fit_iteratively(design: Design, task: Task, logistic: bool, alpha: float | None) -> Head:
@@ -72,25 +89,20 @@ def fit_iteratively(design: Design, task: Task, logistic: bool, alpha: float | N
     n = len(task.train.rows)
     problem = _Regression(design, task, logistic)
     masks = task.folds()
-    picked = np.concatenate([np.flatnonzero(mask) for mask in masks])
 
     def along_path(alphas: Sequence[float]) -> Iterator[Head]:
         fits = [Linear(np.zeros((design.width, task.n_classes)), np.zeros(task.n_classes))] * len(masks)
         for strength in track(alphas, "Fitting"):
             fits = [problem.solve(strength, ~mask, start) for mask, start in zip(masks, fits, strict=True)]
             outputs = [problem.scores(fit.coef) for fit in fits]
-            held = np.concatenate([scores[:n][mask] for scores, mask in zip(outputs, masks, strict=True)])
+            held = [scores[:n][mask] for scores, mask in zip(outputs, masks, strict=True)]
             unseen = np.mean([scores[n:] for scores in outputs], axis=0) if task.validation else None
-            yield Head(fits[0], strength, Trial(task, picked, task.train.weights[picked], held, unseen))
+            yield Head(fits[0], float(strength), Trial.of_folds(task, masks, held, unseen))
 
     heads = along_path(list(RELATIVE_ALPHAS * problem.scale) if alpha is None else [alpha])
-    best = min(until_worse(heads, _loss), key=_loss)
+    _, best = choose(list(until_worse(heads, lambda head: head.loss)))
     final = problem.solve(best.alpha, np.ones(n, bool), best.linear, final=True)
-    return Head(Linear(final.coef, -problem.mean @ final.coef), float(best.alpha), best.trial)
-
-
-def _loss(head: Head) -> float:
-    return head.trial.loss
+    return replace(best, linear=Linear(final.coef, -problem.mean @ final.coef))
 
 
 class _Regression:

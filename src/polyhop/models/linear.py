@@ -155,7 +155,9 @@ class PolyGNN(NodeClassifier):
         self.calibration_, self.class_weight_ = fit.head.trial.calibration, task.class_weights
         self.description_ = self._describe()
         balanced = isinstance(self.class_weight, str)
-        self.estimate_ = fit.head.trial.estimate("balanced_accuracy" if balanced else "accuracy")
+        self.estimate_ = fit.head.trial.estimate(
+            "balanced_accuracy" if balanced else "accuracy", fit.head.rivals
+        )
         problem = Problem(prepared, features, labels)
         self._finish(self._probabilities(problem) if fit.scores is None else self._calibrated(fit.scores))
         return self
@@ -209,7 +211,7 @@ class PolyGNN(NodeClassifier):
             return np.ones(len(totals))
         if not isinstance(self.class_weight, Mapping):
             check_choice("class_weight, if not a dict,", self.class_weight, ("balanced",))
-            return np.divide(totals.mean(), totals, out=np.ones(len(totals)), where=totals > 0)
+            return np.where(totals > 0, totals.mean() / np.where(totals > 0, totals, 1), 1)
         classes = self.classes_.tolist()
         for label, weight in self.class_weight.items():
             if label not in classes:

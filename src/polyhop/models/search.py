@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 from scipy import sparse
@@ -12,13 +13,13 @@ from scipy import sparse
 from polyhop import filters
 from polyhop.graph import Graph, Operator
 from polyhop.kernels.csr import CSR
-from polyhop.models.heads import Design, Head, fit_iteratively, fit_ridge
+from polyhop.models.heads import Design, Head, choose, fit_iteratively, fit_ridge
 from polyhop.models.ridge import Linear
 from polyhop.models.selection import Task, until_worse
 from polyhop.models.smoothing import Smoothing
 from polyhop.progress import track
 from polyhop.propagation import Engine
-from polyhop.propagation.engine import LARGE
+from polyhop.scale.sources import LARGE
 from polyhop.types import Array, Matrix
 
 MAX_DENSE_CELLS = 1 << 26
@@ -27,8 +28,6 @@ MAX_EIGENVALUES = 3000
 """Past this size of Gram matrix, iterating is cheaper than its eigendecomposition."""
 SKETCH_WIDTH = 256
 SKETCH_STEP = 64
-CLEAR_GAIN = 1e-3
-"""A deeper candidate must lower the log loss by this share, or the shallower one stays."""
 
 
 @dataclass(frozen=True)
@@ -59,15 +58,15 @@ def fit_features(
     alpha: float | None,
 ) -> Fit:
     """Fit on ``p(S) X``. With `search`, p is the best power of S up to the depth of `smoothing`."""
-    (n, d), rows = X.shape, task.scored_rows
+    (n, d), rows, rough = X.shape, task.scored_rows, None
     S = smoothing.matrix(graph, X.dtype, engine)
     # Raw hops multiply a column's mean by the degree, which drowns the signal.
     mean = np.sum(engine.scan(X, _column_sums), axis=0) / n if smoothing.operator == "raw" else np.zeros(d)
     if sparse.issparse(X) and (n * d > MAX_DENSE_CELLS or not engine.fits(4 * n * d * X.dtype.itemsize)):
         if search:
-            smoothing, _ = _choose_depth(engine, S, sketch(X, mean, engine), task, smoothing, alpha)
+            smoothing, rough = _choose_depth(engine, S, sketch(X, mean, engine), task, smoothing, alpha)
         design = _implicit_design(engine, S, X, mean, smoothing.coefficients, rows)
-        head = fit_iteratively(design, task, logistic, alpha)
+        head = _after(rough, fit_iteratively(design, task, logistic, alpha))
         return Fit(smoothing, head, -mean @ head.linear.coef)
 
     X = X.toarray() if sparse.issparse(X) else X
@@ -76,9 +75,9 @@ def fit_features(
     closed_form = min(len(task.train.rows), d) <= MAX_EIGENVALUES
     if search:
         features = X if closed_form else sketch(X, np.zeros(d), engine)
-        smoothing, head = _choose_depth(engine, S, features, task, smoothing, alpha)
+        smoothing, rough = _choose_depth(engine, S, features, task, smoothing, alpha)
         if closed_form and not logistic:
-            return Fit(smoothing, head, -mean @ head.linear.coef)
+            return Fit(smoothing, rough, -mean @ rough.linear.coef)
     # The hop before the last serves twice: for the labeled rows now, and for every node's scores after.
     reuse = smoothing.is_power and smoothing.depth > 1 and _has_room(engine, X)
     if reuse:
@@ -87,7 +86,7 @@ def fit_features(
     if closed_form and not logistic:
         head = fit_ridge(H, task, alpha)
     else:
-        head = fit_iteratively(Design.of(H), task, logistic, alpha)
+        head = _after(rough, fit_iteratively(Design.of(H), task, logistic, alpha))
     del H
     coef = head.linear.coef
     scores = (
@@ -101,6 +100,11 @@ def scores_of(engine: Engine, S: Operator, X: Matrix, linear: Linear, coefficien
     if X.shape[1] < len(linear.intercept) and _has_room(engine, X) and not linear.intercept.any():
         return linear(engine.polynomial(S, X, coefficients))
     return np.asarray(engine.polynomial(S, engine.map_rows(X, linear), coefficients))
+
+
+def _after(rough: Head | None, head: Head) -> Head:
+    """`head`, counting among its rivals those of the `rough` fit that chose its depth."""
+    return replace(head, rivals=head.rivals + rough.rivals) if rough else head
 
 
 def _has_room(engine: Engine, X: Matrix) -> bool:
@@ -125,7 +129,8 @@ def _hops(
     engine: Engine, S: Operator, X: Matrix, rows: Array, depths: list[int]
 ) -> Iterator[tuple[int, Array]]:
     """Each depth with the given `rows` of that hop, computed only when it is asked for."""
-    held, reached, found = _has_room(engine, X), 0, []
+    held, reached = _has_room(engine, X), 0
+    found: list[Array] = []
     for depth in track(depths, "Choosing the depth"):
         if held:
             X, reached = engine.polynomial(S, X, filters.sgc(depth - reached)) if depth else X, depth
@@ -139,12 +144,12 @@ def _hops(
 
 
 def best_depth(candidates: Iterator[tuple[int, Head]], task: Task, default: int = 2) -> tuple[int, Head]:
-    """The candidate of least loss; the one nearest `default` if the labels are too few to tell."""
-    tried = list(until_worse(candidates, lambda candidate: candidate[1].trial.loss))
+    """The shallowest candidate that is about the best; that of `default` hops if labels are too few."""
     if not task.can_judge:
-        return min(tried, key=lambda candidate: abs(candidate[0] - default))
-    least = min(head.trial.loss for _, head in tried)
-    return next(candidate for candidate in tried if candidate[1].trial.loss <= least * (1 + CLEAR_GAIN))
+        return list(takewhile(lambda candidate: candidate[0] <= default, candidates))[-1]
+    depths, heads = zip(*until_worse(candidates, lambda candidate: candidate[1].loss), strict=True)
+    position, head = choose(heads)
+    return depths[position], head
 
 
 def sketch(X: Matrix, mean: Array, engine: Engine | None = None) -> Matrix:
@@ -158,9 +163,6 @@ def sketch(X: Matrix, mean: Array, engine: Engine | None = None) -> Matrix:
         image[:, start : start + SKETCH_STEP] = sum(parts)
     directions = np.linalg.qr(image)[0]
     return engine.map_rows(X, Linear(directions, -mean @ directions))
-
-
-_sketch = sketch
 
 
 def _gram_times(W: Array, X: Matrix) -> Array:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -20,6 +20,13 @@ SAMPLE = 4096
 """Held-out scores that are enough to compare candidates and to calibrate one."""
 FOLDS = 5
 PATIENCE = 2
+CLEAR = 0.5
+"""Standard errors by which a candidate must beat a simpler one."""
+SOLVED = 0.04
+"""A log loss below this share of the labels' entropy is good enough: more hops only make it brittle."""
+SPLITS = 200
+LUCK_LIMIT = 20_000
+"""Judging nodes from which a search cannot flatter its winner noticeably."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +90,19 @@ def folds(codes: Array, count: int) -> list[Array]:
 
 
 @dataclass(frozen=True)
+class Marks:
+    """For each node that judges a candidate: its log loss, whether it is right, and its share."""
+
+    losses: Array
+    hits: Array
+    shares: Array
+
+    @property
+    def loss(self) -> float:
+        return float(self.shares @ self.losses)
+
+
+@dataclass(frozen=True)
 class Trial:
     """A candidate's held-out `scores` for the training nodes `picked`, and its validation scores."""
 
@@ -91,6 +111,15 @@ class Trial:
     weights: Array
     scores: Array
     validation_scores: Array | None
+
+    @classmethod
+    def of_folds(cls, task: Task, masks: list[Array], scores: list[Array], unseen: Array | None) -> Trial:
+        """The trial in which the training nodes under each mask got the matching `scores`."""
+        picked = np.concatenate([np.flatnonzero(mask) for mask in masks])
+        order = np.argsort(picked)
+        return cls(
+            task, picked[order], task.train.weights[picked[order]], np.concatenate(scores)[order], unseen
+        )
 
     @cached_property
     def _codes(self) -> Array:
@@ -112,29 +141,60 @@ class Trial:
         return Calibration.fit(self.scores[mask], self._codes[mask], self.weights[mask])
 
     @cached_property
-    def loss(self) -> float:
-        """The log loss after calibration, on the validation nodes if there are any."""
+    def marks(self) -> Marks:
+        """How the calibrated scores fare, on the validation nodes if there are any."""
         if validation := self.task.validation:
-            scores, codes, weights = self.validation_scores, validation.codes, validation.weights
-        elif not self.task.can_judge:
-            return 0.0
+            scores, codes, weights = np.asarray(self.validation_scores), validation.codes, validation.weights
         else:
             scores, codes, weights = (part[self._judged] for part in (self.scores, self._codes, self.weights))
-        probabilities = self.calibration(np.asarray(scores))
-        return estimate("log_loss", codes, probabilities, weights * self.task.class_weights[codes]).value
+        probabilities = self.calibration(scores)
+        losses = -np.log(np.maximum(probabilities[np.arange(len(codes)), codes], 1e-15))
+        weights = weights * self.task.class_weights[codes]
+        return Marks(losses, self._decide(probabilities) == codes, weights / weights.sum())
 
-    def estimate(self, metric: str) -> Estimate:
-        """The score to expect on unlabeled nodes. With few labels, the calibration is held out too."""
+    def _decide(self, probabilities: Array) -> Array:
+        return np.asarray((probabilities * self.task.class_weights).argmax(axis=1))
+
+    def estimate(self, metric: str, rivals: Sequence[Marks] = ()) -> Estimate:
+        """The accuracy to expect on unlabeled nodes, less the luck of having been the best of `rivals`."""
         if validation := self.task.validation:
             codes, weights = validation.codes, validation.weights
             probabilities = self.calibration(np.asarray(self.validation_scores))
         else:
             codes, weights, probabilities = self._codes, self.weights, self.calibration(self.scores)
             if len(self.task.train.rows) < min(SAMPLE, 100 * self.task.n_classes):
-                for fold in folds(codes, FOLDS):
+                for fold in folds(codes, FOLDS):  # With few labels, the calibration is held out too.
                     probabilities[fold] = self._calibrate(self._judged & ~fold)(self.scores[fold])
-        predicted = (probabilities * self.task.class_weights).argmax(axis=1)
-        return estimate(metric, codes, probabilities, weights, predicted)
+        found = estimate(metric, codes, probabilities, weights, self._decide(probabilities))
+        luck = _luck(self.marks, rivals) if len(rivals) > 1 and self.task.can_judge else 0.0
+        return replace(found, value=max(found.value - luck, 0.0), low=max(found.low - luck, 0.0))
+
+
+def _luck(winner: Marks, rivals: Sequence[Marks]) -> float:
+    """How far the winner's accuracy exceeds what a choice made on half the nodes scores on the other half."""
+    rivals = [rival for rival in rivals if len(rival.hits) == len(winner.hits)]
+    if len(winner.hits) > LUCK_LIMIT:
+        return 0.0
+    halves = np.random.default_rng(0).random((len(winner.hits), SPLITS)) < 0.5
+    choosing, scoring = halves * winner.shares[:, None], ~halves * winner.shares[:, None]
+    chosen = (np.array([rival.losses for rival in rivals]) @ choosing).argmin(axis=0)
+    hits = np.array([rival.hits for rival in rivals])[chosen]
+    return max(float(((winner.hits - hits.astype(float)) * scoring.T).sum() / scoring.sum()), 0.0)
+
+
+def simplest(marks: Sequence[Marks], task: Task) -> int:
+    """The position of the first candidate that the best does not clearly beat."""
+    best = min(marks, key=lambda candidate: candidate.loss)
+
+    shares = np.bincount(task.train.codes, task.fit_weights) / task.fit_weights.sum()
+    entropy = -shares @ np.log(np.maximum(shares, 1e-300))
+
+    def close(candidate: Marks) -> bool:
+        gap = candidate.loss - best.loss
+        error = np.linalg.norm(best.shares * (candidate.losses - best.losses - gap))
+        return bool(gap <= CLEAR * error or candidate.loss < SOLVED * entropy)
+
+    return next(position for position, candidate in enumerate(marks) if close(candidate))
 
 
 def until_worse(candidates: Iterable[T], loss: Callable[[T], float]) -> Iterator[T]:

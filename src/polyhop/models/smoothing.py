@@ -42,8 +42,9 @@ class Smoothing:
         if self.divisor == 1:
             return S
         engine.require(len(S.matrix.indices) * S.dtype.itemsize, "Rescaling the operator")
-        values = S.matrix.stored_values(dtype) * S.dtype.type(1 / self.divisor)
-        return replace(S, matrix=CSR(S.matrix.indptr, S.matrix.indices, values))
+        A = S.matrix
+        values = (np.ones(len(A.indices), dtype) if A.values is None else A.values) / self.divisor
+        return Operator(CSR(A.indptr, A.indices, values), S.n_columns, S.dtype)
 
     def rescaled(self, graph: Graph) -> Smoothing:
         """A multiple of this polynomial that stays within floating point on `graph`, at any depth."""

@@ -21,7 +21,6 @@ LABEL_FOLDS = 10
 def fit_labels(engine: Engine, graph: Graph, task: Task, smoothing: Smoothing, search: bool) -> Fit:
     """Score each node by its `label_shares`. With `search`, p is the mean of the best number of hops."""
     S, train, masks = smoothing.matrix(graph, np.float32, engine), task.train, task.folds(LABEL_FOLDS)
-    picked = np.concatenate([np.flatnonzero(mask) for mask in masks])
     identity = Linear(np.eye(task.n_classes), np.zeros(task.n_classes))
 
     def judge(coefficients: Array) -> Head:
@@ -30,9 +29,9 @@ def fit_labels(engine: Engine, graph: Graph, task: Task, smoothing: Smoothing, s
             codes[train.rows[known]] = train.codes[known]
             return label_shares(engine, S, codes, task.n_classes, coefficients, rows)
 
-        held = np.concatenate([shares(~mask, train.rows[mask]) for mask in masks])
+        held = [shares(~mask, train.rows[mask]) for mask in masks]
         unseen = shares(slice(None), task.validation.rows) if task.validation else None
-        return Head(identity, 0.0, Trial(task, picked, train.weights[picked], held, unseen))
+        return Head(identity, 0.0, Trial.of_folds(task, masks, held, unseen))
 
     if not search:
         return Fit(smoothing, judge(smoothing.coefficients), identity.intercept)
@@ -57,7 +56,8 @@ def label_shares(
     total = abs(mass).sum(axis=1, keepdims=True)
     mass /= np.where(total > 0, total, 1)
     overall = np.bincount(codes[known], minlength=n_classes) / max(len(known), 1)
-    return np.subtract(mass, overall.astype(S.dtype), out=mass, where=total > 0)
+    np.subtract(mass, overall.astype(S.dtype), out=mass, where=total > 0)
+    return mass
 
 
 def _mean_of_hops(depth: int) -> Array:

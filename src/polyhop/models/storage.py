@@ -129,7 +129,7 @@ def _pack(value: Any, arrays: dict[str, Array]) -> Any:
             return {"objects": _pack(value.tolist(), arrays)}
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}
-    if _records.get(type(value).__name__) is not type(value):
+    if not dataclasses.is_dataclass(value) or _records.get(type(value).__name__) is not type(value):
         raise InputError(f"A model file holds numbers and text, and cannot hold a {type(value).__name__}.")
     fields = {f.name: _pack(getattr(value, f.name), arrays) for f in dataclasses.fields(value) if f.init}
     return {"record": type(value).__name__, "fields": fields}
