@@ -107,7 +107,7 @@ def speed(names):
 
 
 def public(name):
-    """The verdict from the first split's training and validation labels, beside the gain on its test nodes."""
+    """The verdict from the first split's known labels, beside the gain on its test nodes."""
     data = np.load(Path(os.environ["POLYHOP_DATA"], "graphs", f"{name}.npz"))
     X, truth, test = data["node_features"], data["node_labels"], data["test_masks"][0]
     graph = ph.Graph.from_edges(*data["edges"].T, nodes=np.arange(len(truth)))
@@ -123,7 +123,8 @@ def public(name):
     gain = result.gain * 100
     print(
         f"| {name} | {result.verdict} | {result.best_depth} | {gain.value:+.1f} ({gain.low:+.1f} to "
-        f"{gain.high:+.1f}) | {scores[1] - scores[0]:+.1f} | {scores[0]:.1f} | {scores[1]:.1f} | {test.sum():,} |"
+        f"{gain.high:+.1f}) | {scores[1] - scores[0]:+.1f} | {scores[0]:.1f} | {scores[1]:.1f} | "
+        f"{test.sum():,} |"
     )
     compare_cost(name, graph, X, y, 1)
 

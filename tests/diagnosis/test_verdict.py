@@ -58,6 +58,14 @@ def test_the_depth_is_where_the_signal_is():
     assert result.depths[3].score.value > 0.9
 
 
+@pytest.mark.parametrize("names", [[0, 1, 2], [0, 1, 0]])
+def test_the_graph_gets_no_credit_for_what_one_feature_already_settles(names):
+    data = ph.CSBM([200, 400, 200], 0.002 + 0.03 * np.eye(3), [-10, 0, 10]).sample(seed=0)
+    result = ph.diagnose(data.graph, data.features, np.array(names)[data.labels])
+    assert result.verdict == "no evidence"
+    assert result.depths[0].score.value > 0.99
+
+
 def test_both_directions_count():
     random, n = np.random.default_rng(0), 200
     X, y = random.standard_normal(2 * n), np.full(2 * n, -1)

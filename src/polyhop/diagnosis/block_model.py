@@ -11,7 +11,7 @@ from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.separation import Interval, separation
 from polyhop.graph import Graph
 from polyhop.progress import track
-from polyhop.theory import Moments, moments
+from polyhop.theory import moments
 
 MAX_DEPTH = 4
 WEDGES = 20_000
@@ -80,11 +80,13 @@ def fit_model(problem: Problem, max_depth: int) -> ModelFit | None:
     csbm = fit_csbm(
         graph, Blocks.count(graph, plain.labels.rows, plain.codes), own.centers_gram, own.noise_sq
     )
-    depths = []
+    depths, known = [], np.isfinite(separation(own).pairs)  # One label does not place a centre.
     for depth, summary in enumerate(track(summaries, "Fitting a block model")):
         found, theory = separation(summary), moments(csbm, depth)
+        pairs = theory.signals[known] / theory.noise if known.any() else [np.nan]
+        closest = theory.snr if own.counts.min() > 1 else np.nan
         depths.append(
-            ModelDepth(depth, found.snr, theory.snr, found.typical, _typical_snr(theory), theory.exact)
+            ModelDepth(depth, found.snr, closest, found.typical, float(np.median(pairs)), theory.exact)
         )
     expected = csbm.connectivity * csbm.sizes
     variance = csbm.shares @ (
@@ -95,12 +97,6 @@ def fit_model(problem: Problem, max_depth: int) -> ModelFit | None:
     return ModelFit(
         csbm, tuple(depths), float(graph.degrees.std()), float(variance**0.5), clustering, float(closed)
     )
-
-
-def _typical_snr(theory: Moments) -> float:
-    """The model's SNR for the median pair of classes."""
-    gaps = theory.signals[np.triu_indices(len(theory.signals), 1)]
-    return float(np.median(gaps) / theory.noise) if theory.noise else np.nan
 
 
 def _clustering(graph: Graph, seed: int) -> float:

@@ -8,15 +8,13 @@ import numpy as np
 from polyhop.diagnosis.problem import Hop, Problem
 from polyhop.diagnosis.separation import Interval
 from polyhop.diagnosis.verdict import Comparison, Scorer, compare, past_peak
-from polyhop.diagnosis.witnesses import FOLDS, Witnesses, side_by_side
+from polyhop.diagnosis.witnesses import FOLDS, NARROW, Witnesses, side_by_side
 from polyhop.models.blas import serial_blas
 from polyhop.progress import report, working
 from polyhop.types import Array, Matrix
 
 LABEL_DEPTH = 6
 """Neighbours' labels are read up to this many hops away."""
-JOINT_WIDTH = 256
-"""Hops are also fitted side by side while they have no more columns than this."""
 
 
 @dataclass(frozen=True)
@@ -34,50 +32,51 @@ def hold_out(problem: Problem, depth: int, watch: Callable[[Hop], object] = lamb
 
     `watch` is shown each hop of the features, which spares the caller from computing them again.
     """
-    sources = Witnesses(problem)
     with serial_blas():
-        levels = _feature_witnesses(problem, sources, depth, watch)
-        levels[0] += sources.wide
+        sources = Witnesses(problem)
+        own, others = _feature_witnesses(problem, sources, depth, watch)
         with working("Reading neighbours' labels"):
-            for direction in problem.directions if depth else ():
-                levels[1].append(sources.of_degrees(direction))
+            for direction in problem.directions:
+                others[1].append(sources.of_degrees(direction))
                 for hop, pair in enumerate(sources.of_labels(min(depth, LABEL_DEPTH), direction), 1):
-                    levels[hop].extend(pair)
-        scorer = Scorer(sources.codes, problem.labels.counts)
+                    others[hop].extend(pair)
+        levels = [first + rest for first, rest in zip(own, others, strict=True)]
         blend = Blend([witness for level in levels for witness in level], sources)
+        scorer = Scorer(sources.codes, problem.labels.counts)
         ends = np.cumsum([len(level) for level in levels])
-        together = [scorer.credits(blend.of(slice(end))) for end in ends]
+        comparison = compare(scorer, [scorer.credits(blend.of(slice(end))) for end in ends])
         if problem.features is None:
-            return HeldOut(compare(scorer, together), [Interval()] * (depth + 1), None)
-        alone = [scorer.credits(blend.of(slice(start, start + 1))) for start in (0, *ends[:-1])]
-        return HeldOut(compare(scorer, together), list(map(scorer.interval, alone)), past_peak(scorer, alone))
+            return HeldOut(comparison, [Interval()] * (depth + 1), None)
+        starts = [0, *ends[:-1]]
+        alone = [scorer.credits(blend.of(slice(at, at + len(own[k])))) for k, at in enumerate(starts)]
+        return HeldOut(comparison, list(map(scorer.interval, alone)), past_peak(scorer, alone))
 
 
 def _feature_witnesses(
     problem: Problem, sources: Witnesses, depth: int, watch: Callable[[Hop], object]
-) -> list[list[Array]]:
-    """The witnesses that each depth adds. The first is the hop under the chosen operator and direction."""
-    levels: list[list[Array]] = [[] for _ in range(depth + 1)]
+) -> tuple[list[list[Array]], list[list[Array]]]:
+    """By depth: the linear witnesses of the hop under the chosen operator and direction, and the others."""
+    own: list[list[Array]] = [[] for _ in range(depth + 1)]
+    others: list[list[Array]] = [[] for _ in range(depth + 1)]
     if (X := problem.features) is None:
-        return levels
+        return own, others
     joint: list[Matrix] = []
     walks = zip(*(problem.hops(X, depth, direction) for direction in problem.directions), strict=True)
     for k, hops in enumerate(walks):
         report("Scoring each depth", k, depth + 1)
         watch(hops[0])
-        blocks = [hop.rows for hop in (hops if k else hops[:1])]
-        if k == 1 and problem.operator != "rw":  # Apart from the node's own features, which may cancel it.
-            means = (problem.graph.operator("rw", None, way, X.dtype) for way in problem.directions)
-            extra = [S.take(problem.labels.rows) @ X for S in means]
-        else:
-            extra = []
-        levels[k] += [sources.of_features(block) for block in blocks + extra]
-        if (len(joint) + len(blocks)) * X.shape[1] <= JOINT_WIDTH and k <= LABEL_DEPTH:
-            joint += extra or blocks
-            if k:
-                levels[k].append(sources.of_features(side_by_side(joint)))
+        blocks, means = [hop.rows for hop in (hops if k else hops[:1])], []
+        if k == 1 and problem.operator != "rw":  # Without the node's own features, which may cancel theirs.
+            means = [problem.neighbor_mean(X, direction) for direction in problem.directions]
+        own[k] = sources.of_features(blocks[0])
+        others[k] = [sources.ridge(block) for block in blocks[1:] + means]
+        if k == 0:  # A strong model without the graph keeps the graph from taking undue credit.
+            others[0] += sources.wide + sources.of_bands(blocks[0])
+        if (len(joint) + len(blocks)) * X.shape[1] <= NARROW and k <= LABEL_DEPTH:
+            joint += means or blocks
+            others[k] += sources.of_features(side_by_side(joint)) if k else []
     report("Scoring each depth", depth + 1, depth + 1)
-    return levels
+    return own, others
 
 
 class Blend:

@@ -91,6 +91,10 @@ class Problem:
         """The class statistics of a hop of the features, in the caller's units."""
         return scatter(rows, self.codes, self.units)
 
+    def neighbor_mean(self, X: Matrix, direction: str) -> Matrix:
+        """The mean of `X` over the neighbours of each labeled node."""
+        return self.graph.operator("rw", None, direction, X.dtype).take(self.labels.rows) @ X
+
     def hops(self, X: Matrix, depth: int, direction: str | None = None) -> Iterator[Hop]:
         """Yield the hops of `X` from 0 to `depth`."""
         rows, exponent = self.labels.rows, 0

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.sampling import ranks_within_class
+from polyhop.models.calibration import softmax
 from polyhop.models.heads import Design, fit_iteratively
 from polyhop.models.labels import stratified_sample
 from polyhop.models.ridge import RidgePath
@@ -24,7 +25,9 @@ TUNING_ROWS = 2000
 """Rows on which the strength of a ridge is chosen."""
 FAINT = 1e-4
 """Votes this close to the class shares may be rounding, which depends on a node's position."""
-DEGREE_BANDS = 6
+BANDS = 8
+NARROW = 256
+"""The most columns for the fits that go beyond ridge regression on one hop."""
 
 
 class Witnesses:
@@ -54,25 +57,37 @@ class Witnesses:
             self.scored, self.wide = trial.picked, [trial.scores.astype(np.float32)]
         self.codes = self._all_codes[self.scored]
         self.weights = counts[self.codes] / np.bincount(self.codes)[self.codes]
-        self.targets = (self.codes[:, None] == np.arange(len(counts))) - counts / counts.sum()
+        self._prior = counts / counts.sum()
+        self.targets = (self.codes[:, None] == np.arange(len(counts))) - self._prior
         random = np.random.default_rng(problem.seed)
         self.folds = (ranks_within_class(self.codes, random) + np.cumsum(counts)[self.codes]) % FOLDS
         self._tuning = np.sort(random.permutation(len(self.codes))[:TUNING_ROWS])
 
-    def of_features(self, rows: Matrix) -> Array:
+    def ridge(self, rows: Matrix) -> Array:
         """Leave-one-out ridge regression on `rows`, which has a row for every labeled node."""
         return self._left_out(RidgePath(rows, self._all_codes, self.targets.shape[1]), self.scored)
 
+    def of_features(self, rows: Matrix) -> list[Array]:
+        """Ridge regression and, as it never picks a class that lies between others, discriminant analysis."""
+        if self.targets.shape[1] == 2 or rows.shape[1] > NARROW:
+            return [self.ridge(rows)]
+        return [self.ridge(rows), self._discriminant(side_by_side([rows[self.scored]]).astype(np.float64))]
+
+    def of_bands(self, rows: Matrix) -> list[Array]:
+        """For a few features, a fit that need not rise or fall steadily with each."""
+        if sp.issparse(rows) or rows.shape[1] * (BANDS - 1) > NARROW:
+            return []
+        return [self.ridge(np.hstack([_steps(column) for column in rows.T], dtype=np.float32))]
+
     def of_degrees(self, direction: str) -> Array:
-        """The same on a node's number of neighbours and the weight of its edges."""
+        """What a node's number of neighbours, and the weight of its edges, say."""
         graph, rows = self._problem.graph, self._problem.labels.rows
         A = graph.operator("raw", None, direction, np.float64).take(rows)
         columns = []
         for degrees in [np.diff(A.matrix.indptr), *([A @ np.ones(graph.n_nodes)] if graph.weighted else [])]:
-            logs = np.log1p(degrees / (np.median(degrees) or 1))
-            cuts = np.quantile(degrees, np.arange(1, DEGREE_BANDS) / DEGREE_BANDS)
-            columns += [logs.round(9) / (logs.std() + 1e-3), degrees[:, None] > cuts * (1 + 1e-9)]
-        return self.of_features(np.column_stack(columns))
+            logs = np.log(degrees + (np.median(degrees) or 1)).round(9)
+            columns += [(logs - logs[0]) / (logs.std() + 1e-3), _steps(logs)]
+        return self.ridge(np.column_stack(columns))
 
     def of_labels(self, depth: int, direction: str) -> Iterator[tuple[Array, Array]]:
         """For each hop from 1, the labels found there: as plain votes, and with a learned meaning.
@@ -104,6 +119,23 @@ class Witnesses:
             path = RidgePath(vote, self.codes, vote.shape[1], self.weights)
             yield vote, self._left_out(path, np.arange(len(vote)))
 
+    def _discriminant(self, X: Array) -> Array:
+        """Linear discriminant analysis, with each fold predicted from the others."""
+        X, members = X - X.mean(axis=0), self.targets + self._prior
+        counts, sums, squares = members.sum(axis=0).round(), members.T @ X, X.T @ X
+        lifts = np.empty(self.targets.shape, np.float32)
+        for held in (self.folds == fold for fold in range(FOLDS)):
+            part, inside = X[held], members[held]
+            sizes = counts - inside.sum(axis=0).round()
+            means = (sums - inside.T @ part) / sizes.clip(1)[:, None]
+            freedom = max(sizes.sum() - np.count_nonzero(sizes), 1)
+            covariance = (squares - part.T @ part - (means.T * sizes) @ means) / freedom
+            covariance += (max(covariance.trace(), 0) / freedom + 1e-6) * np.eye(len(covariance))
+            slopes = np.linalg.solve(covariance, means.T)
+            offsets = np.where(sizes > 0, np.log(self._prior) - (means.T * slopes).sum(axis=0) / 2, -np.inf)
+            lifts[held] = softmax(part @ slopes, offsets) - self._prior
+        return lifts
+
     def _left_out(self, path: RidgePath, rows: Array) -> Array:
         """The evidence for `rows`, at the strength whose evidence lines up best with the targets."""
         tuning = rows if len(rows) <= TUNING_ROWS else rows[self._tuning]
@@ -114,6 +146,11 @@ class Witnesses:
             return float(np.vdot(evidence, targets) / (np.linalg.norm(evidence) + 1e-300))
 
         return path.leave_one_out(max(path.alphas, key=agreement), rows).astype(np.float32)
+
+
+def _steps(values: Array) -> Array:
+    """Whether each value lies above each of a few quantiles."""
+    return np.asarray(values[:, None] > np.quantile(values, np.arange(1, BANDS) / BANDS))
 
 
 def side_by_side(blocks: list[Matrix]) -> Array:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 UNDEFINED = "undefined"
 NAMED = 5
 """Names listed in a sentence, at most."""
-MIXED = 0.1
+SLIGHT = 0.1
 """Adjusted homophily within this of 0 is close to random mixing."""
 
 
@@ -43,6 +43,10 @@ def ranged(interval: Interval, form: str = ".2f") -> str:
     return f"{interval.value:{form}} ({interval.low:{form}} to {interval.high:{form}})"
 
 
+def span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
 def counted(count: int, noun: str, plural: str = "s") -> str:
     return f"{count:,} {noun}{plural * (count != 1)}"
 
@@ -58,7 +62,7 @@ def score_form(result: Diagnosis) -> str:
 
 def gain_text(result: Diagnosis, gain: Interval) -> str:
     """A gain with its interval: in points of percent, or in units of ROC AUC."""
-    return ranged(gain, "+z.3f") if result.metric == "ROC AUC" else ranged(gain * 100, "+z.1f")
+    return ranged(gain, "+.3f") if result.metric == "ROC AUC" else ranged(gain * 100, "+.1f")
 
 
 def headline(result: Diagnosis) -> str:
@@ -97,7 +101,7 @@ def summary(result: Diagnosis) -> list[str]:
     if result.best_depth == tried:
         lines.append("That is the deepest tried, so more hops may add more.")
     if result.verdict != HELPS and row.gain.high > 0.03:
-        lines.append("The interval leaves room for a real gain; more labels would settle it.")
+        lines.append("With this few labels, the interval still leaves room for a real gain.")
     return lines
 
 
@@ -120,18 +124,16 @@ def warnings(result: Diagnosis) -> list[str]:
 
 def explanation(result: Diagnosis) -> list[str]:
     """Why the verdict came out as it did, and where smoothing starts to cost."""
-    lines, homophily = [], result.audit.adjusted_homophily
+    lines, homophily, edges = [], result.audit.adjusted_homophily, result.audit.labeled_edges
     if math.isfinite(homophily):
         mixing = (
-            "about as often as"
-            if abs(homophily) <= MIXED
-            else "more often than"
-            if homophily > 0
-            else "less often than"
+            "slightly " * (abs(homophily) < SLIGHT) + ("more" if homophily > 0 else "less") + " often than"
         )
+        if homophily**2 * edges * (len(result.classes) - 1) < 4:  # Within two standard errors of 0.
+            mixing = "about as often as"
         lines.append(
             f"Neighbours share a class {mixing} by chance: adjusted homophily is {homophily:z.2f}, "
-            f"from {counted(result.audit.labeled_edges, 'edge')} between labeled nodes."
+            f"from {counted(edges, 'edge')} between labeled nodes."
         )
     if not result.has_features:
         return [
@@ -221,7 +223,7 @@ def audit_table(audit: Audit) -> Grid:
     facts = {
         "nodes": f"{audit.n_nodes:,}, of which {audit.n_labeled:,} labeled and {audit.isolated:,} isolated",
         "edges": f"{audit.n_edges:,}",
-        "classes": f"{len(sizes):,}, with {sizes.min():,} to {sizes.max():,} labels each",
+        "classes": f"{len(sizes):,}, with {span(f'{sizes.min():,}', f'{sizes.max():,}')} labels each",
         "degree": f"mean {audit.mean_degree:,.1f}, median {audit.median_degree:,}, "
         f"largest {audit.max_degree:,}",
         "components": f"{audit.components:,}, of which {audit.unlabeled_components:,} have no label "
@@ -247,9 +249,9 @@ def model_summary(fit: ModelFit) -> str:
     )
     ratios = [row.measured_typical / row.model_typical for row in fit.depths[1:] if row.model_typical > 0]
     if ratios and np.isfinite(ratios).all():
-        span = " to ".join(dict.fromkeys([f"{min(ratios):.0%}", f"{max(ratios):.0%}"]))
+        share = span(f"{min(ratios):.0%}", f"{max(ratios):.0%}")
         whose = " of the median pair of classes" * (fit.csbm.n_classes > 2)
-        text += f" From depth 1 on, the measured SNR{whose} is {span} of the model's."
+        text += f" From depth 1 on, the measured SNR{whose} is {share} of the model's."
     return text
 
 
@@ -259,7 +261,7 @@ def model_table(fit: ModelFit) -> Grid:
         [
             str(row.depth),
             ranged(row.measured),
-            "about " * (not row.exact) + number(row.model, ".2f"),
+            "about " * (not row.exact and math.isfinite(row.model)) + number(row.model, ".2f"),
             number(row.measured_typical, ".2f"),
             number(row.model_typical, ".2f"),
         ]

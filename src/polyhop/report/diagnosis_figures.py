@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -58,7 +59,7 @@ def signal_and_noise(result: Diagnosis) -> str:
         _band(left, [row.snr for row in result.depths], BLUE, "closest pair of classes")
         if many:
             left.plot([row.typical_snr for row in result.depths], "s--", color=ORANGE, label="median pair")
-        left.set_ylim(bottom=0)
+        _from_zero(left)
         _by_depth(left, "Signal-to-noise ratio", legend=many)
 
         shares = np.array([row.feature_borne for row in result.depths])
@@ -106,19 +107,28 @@ def degrees_and_mixing(result: Diagnosis) -> str:
 
 
 def model(fit: ModelFit) -> str:
-    def draw(first: Axes, second: Axes | None = None) -> None:
-        _band(first, [row.measured for row in fit.depths], BLUE, "measured")
-        first.plot([row.model for row in fit.depths], "s--", color=ORANGE, label="block model")
-        first.set_ylim(bottom=0)
-        _by_depth(first, "SNR of raw hops" + ", closest pair" * (second is not None), legend=True)
-        if second is not None:
-            second.plot([row.measured_typical for row in fit.depths], "o-", color=BLUE, label="measured")
-            second.plot([row.model_typical for row in fit.depths], "s--", color=ORANGE, label="block model")
-            second.set_ylim(bottom=0)
-            _by_depth(second, "SNR of raw hops, median pair", legend=True)
+    def closest(axes: Axes) -> None:
+        _band(axes, [row.measured for row in fit.depths], BLUE, "measured")
+        finish(axes, [row.model for row in fit.depths], ", closest pair" * (fit.csbm.n_classes > 2))
 
-    size, panels = ((WIDTH, 2.9), 2) if fit.csbm.n_classes > 2 else ((5.4, 2.9), 1)
-    return render(draw, "Measured and modelled signal-to-noise ratio", size, panels)
+    def median(axes: Axes) -> None:
+        axes.plot([row.measured_typical for row in fit.depths], "o-", color=BLUE, label="measured")
+        finish(axes, [row.model_typical for row in fit.depths], ", median pair")
+
+    def finish(axes: Axes, predicted: list[float], which: str) -> None:
+        axes.plot(predicted, "s--", color=ORANGE, label="block model")
+        _from_zero(axes)
+        _by_depth(axes, f"SNR of raw hops{which}", legend=True)
+
+    def draw(*axes: Axes) -> None:
+        for panel, place in zip(panels, axes, strict=True):
+            panel(place)
+
+    first = fit.depths[0]
+    panels = [closest] * math.isfinite(first.model)
+    panels += [median] * (fit.csbm.n_classes > 2 and math.isfinite(first.model_typical))
+    size = WIDTH if len(panels) == 2 else 5.4, 2.9
+    return render(draw, "Measured and modelled signal-to-noise ratio", size, len(panels)) if panels else ""
 
 
 def what_if(result: Diagnosis, scenarios: Sequence[Scenario]) -> str:
@@ -143,6 +153,10 @@ def _band(axes: Axes, values: Sequence[Interval], color: str, label: str, style:
     if np.isfinite(middle).any():
         axes.fill_between(range(len(values)), low, high, color=color, alpha=0.14, linewidth=0)
         axes.plot(middle, style, color=color, label=label)
+
+
+def _from_zero(axes: Axes) -> None:
+    axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
 
 
 def _by_depth(axes: Axes, title: str, legend: bool = False) -> None:
