@@ -148,5 +148,11 @@ def test_ids_with_a_point_stay_apart_where_both_are_nodes(read):
     assert read("from,to\n1.0,1.1\n1.0,2.0\n").graph.nodes.tolist() == ["1.0", "1.1", "2.0"]
 
 
+def test_ids_that_may_be_one_are_merged_or_pointed_out(read):
+    data = read("from,to\nZoë,ann\nZoe\u0308,Ann\n")
+    assert data.graph.nodes.tolist() == ["Ann", "Zoë", "ann"]
+    assert any("'ann' and 'Ann' count as different" in note for note in data.notes)
+
+
 def test_a_file_rewritten_in_place_is_read_afresh(read, edges_of):
     assert edges_of(read("a,b\nb,c\n")) != edges_of(read("a,c\nb,c\n"))

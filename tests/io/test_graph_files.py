@@ -3,6 +3,7 @@ import gzip
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse as sp
@@ -75,6 +76,15 @@ def test_a_matrix_meets_a_node_table(suffix, tmp_path, file):
         assert nodes.startswith("size") or list(map(str, graph.nodes)) == nodes.split()[1:]
     with pytest.raises(ph.InputError, match="2 rows, but the matrix has 3"):
         ph.read(path, file("n.csv", "id\nx\ny\n"))
+
+
+def test_a_matrix_can_lose_its_direction_or_gain_nodes(edges_of):
+    matrix = sp.csr_array([[0, 2], [5, 0]])
+    assert edges_of(ph.read(matrix)) == {("0", "1"): 2, ("1", "0"): 5}
+    assert edges_of(ph.read(matrix, directed=False)) == {("0", "1"): 5}
+    labels = pd.DataFrame({"id": [0, 1, 9], "y": list("aba")})
+    data = ph.read(matrix + matrix.T, labels=labels, unknown="add")
+    assert (data.graph.nodes.tolist(), edges_of(data)) == ([0, 1, 9], {("0", "1"): 7})
 
 
 def test_stored_zeros_are_edges_only_without_weights():

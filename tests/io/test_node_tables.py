@@ -35,6 +35,11 @@ def test_two_columns_that_could_be_the_ids_need_a_choice(read):
     assert read("0,1\n1,2\n", nodes, id="new_id").graph.nodes.tolist() == [2, 0, 1]
 
 
+def test_a_faulty_id_is_not_hidden_by_a_column_that_fits_by_chance(read):
+    with pytest.raises(ph.InputError, match="the node '3' is not in"):
+        read("0,1\n2,3\n", "id,rank\n0,3\n1,2\n2,1\n33,0\n")
+
+
 def test_saved_row_numbers_are_neither_ids_nor_features(read):
     data = read("0,1\n1,2\n", ",person,x\n0,2,5\n1,0,5\n2,1,6\n")
     assert (data.id_column, list(data.features)) == ("person", ["x"])

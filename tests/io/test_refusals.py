@@ -117,6 +117,7 @@ FILES = {
     "deep.jsonl": (lambda: '{"a":' * 100 + "1" + "}" * 100, "deep"),
     "deeper.jsonl": (lambda: "[" * 100_000, "deep"),
     "deep.gml": (lambda: "graph [" + "a [" * 100_000, "cannot be read"),
+    "fields.jsonl": (lambda: "".join(f'{{"{i}": 1}}\n' for i in range(20_000)), "empty cells; the limit"),
     "rows.mtx": (lambda: MTX + "2000000000 2000000000 1\n1 2 1\n", "the limit is"),
     "entries.mtx": (lambda: MTX + "9 9 99999999999\n1 2 1\n", "declares 99,999,999,999 entries"),
     "rows.npz": (lambda: saved(sp.save_npz, sp.coo_array((10**10, 10**10))), "the limit is"),

@@ -75,6 +75,9 @@ FORMS = {
     "spaces": each_row(lambda cells: " ".join(f'"{c}"' if " " in c or not c else c for c in cells)),
     "decimal commas": european,
     "thousands points": lambda text: european(text).replace("1200", "1.200").replace("2500", "2.500"),
+    "quoted decimal commas": each_row(
+        lambda cells: ",".join(f'"{c.replace(".", ",").replace("1200", "1.200")}"' for c in cells)
+    ),
     "thousands spaces": lambda text: european(text).replace("1200", "1\xa0200"),
     "thousands commas": lambda text: text.replace(",1200,", ',"1,200",').replace("1200.25", '"1,200.25"'),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
@@ -190,6 +193,23 @@ def test_one_workbook_holds_both_tables(tmp_path, edges_of):
     check(ph.read(path, path, "team", nodes_sheet="people", edges_sheet="Links"), edges_of)
     with pytest.raises(ph.InputError, match="Its sheets are 'People', 'Links'"):
         ph.read(path, edges_sheet="Edges")
+
+
+def test_a_cover_sheet_and_numbers_typed_as_text(tmp_path):
+    nodes = pd.DataFrame({"id": [1, 2], "size": ["1.200", "5"], "share": ["0,5", "2"], "x": [1.234, 5]})
+    with pd.ExcelWriter(path := tmp_path / "n.xlsx") as book:
+        pd.DataFrame({"Our members": []}).to_excel(book, sheet_name="Cover", index=False)
+        nodes.to_excel(book, index=False)
+    features = ph.read(pd.DataFrame({"from": [1], "to": [2]}), path).features
+    assert features.to_dict("list") == {"size": [1200, 5], "share": [0.5, 2], "x": [1.234, 5]}
+
+
+@pytest.mark.parametrize("last", ["2020-01-02", 7, 10**30])
+def test_long_json_lines_whose_types_may_change(last, file):
+    rows = [{"source": "2020-01-01", "target": i} for i in range(1500)] + [{"source": last, "target": 0}]
+    graph = ph.read(file("e.jsonl", "\n".join(map(json.dumps, rows)))).graph
+    assert graph.n_edges == 1501
+    assert {"2020-01-01", str(last)} <= set(graph.nodes)
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

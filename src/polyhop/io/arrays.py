@@ -107,23 +107,9 @@ def edges_from_arrays(name: str, arrays: Any, options: Options, notes: list[str]
     directed = graph.directed if options.directed is None else options.directed
     if graph.directed and options.directed is None:
         notes.append(f"{name}: the edges are directed; `directed=False` ignores their direction.")
-    matrix = graph.adjacency
-    sources, targets = (
-        np.repeat(np.arange(graph.n_nodes, dtype=np.int32), np.diff(matrix.indptr)),
-        matrix.indices,
-    )
-    kept = slice(None) if directed or graph.directed else sources <= targets
-    return Edges(
-        name,
-        from_values(graph.nodes),
-        sources[kept],
-        targets[kept],
-        None if matrix.values is None else matrix.values[kept],
-        directed,
-        lambda _: name,
-        ordered=True,
-        numbered=not graph.named,
-    )
+    ids, none = from_values(graph.nodes), np.empty(0, np.int32)
+    edges = Edges(name, ids, none, none, None, directed, lambda _: name, True, not graph.named, graph=graph)
+    return edges if directed == graph.directed else edges.spelled_out()
 
 
 def _benchmark(name: str, arrays: Mapping[str, Array], options: Options, notes: list[str]) -> Edges:

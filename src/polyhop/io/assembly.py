@@ -59,6 +59,8 @@ def assemble(edges: Any, nodes: Any, labels: Any, features: Any, options: Option
             features = feature_frame(table, used, pd.Index(ids, name=id_column), options, notes)
         else:
             features = listing.features
+        del table, label_table, key  # Building the graph takes the most memory.
+        pa.default_memory_pool().release_unused()
         graph = _build_graph(listing, ids, options.merge, notes)
     return Dataset(graph, features, listing.labels, listing.split, id_column, tuple(notes))
 
@@ -212,6 +214,9 @@ def _check_array(features: Any, count: int, table: Table | None, used: set[int],
 
 
 def _build_graph(edges: Edges, ids: Array, merge: str, notes: list[str]) -> Graph:
+    if edges.graph is not None and edges.graph.n_nodes == len(ids):
+        return Graph.from_csr(edges.graph.adjacency, ids, edges.directed)
+    edges = edges.spelled_out()
     graph = Graph.from_indices(edges.sources, edges.targets, edges.weights, ids, edges.directed, merge)
     merged, weighted = graph.merged, edges.weights is not None
     if merged.repeated:

@@ -56,7 +56,9 @@ def read_delimited(path: Path, hints: Hints, separator: str | None, encoding: st
         again = replace(kept, data=kept.data or read_utf8(path, encoding, []))
         return f"line {next(islice(again.rows(start or 1), row, None)).line}"
 
-    return Table(path.name, layout.names, columns, locate, False, layout.has_header, text.separator, notes)
+    return Table(
+        path.name, layout.names, columns, locate, False, layout.has_header, text.separator == ";", notes
+    )
 
 
 def _skip_comments(text: Text, header: int | None) -> tuple[int, list[tuple[int, str]], str | None]:

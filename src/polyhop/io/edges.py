@@ -9,8 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
+from polyhop.graph import Graph
 from polyhop.io.ids import WITH_POINT, as_integers, id_values, missing_id
-from polyhop.io.names import WEIGHTS, endpoint_pair, first_named, is_row_number, key
+from polyhop.io.names import (
+    MAX_COMPARED,
+    WEIGHTS,
+    endpoint_pair,
+    first_named,
+    is_row_number,
+    key,
+    note_near_duplicates,
+)
 from polyhop.io.numbering import factorize, renumber
 from polyhop.io.options import Options
 from polyhop.io.table import Column, Table, as_text, every, first, matches
@@ -39,6 +48,8 @@ class Edges:
         What a graph file says of its nodes. The first column is their ids.
     features, labels, split
         What a benchmark file says of its nodes.
+    graph : Graph or None
+        The edges, if they came as a matrix. They are listed only if the nodes have to be rearranged.
     """
 
     name: str
@@ -54,6 +65,17 @@ class Edges:
     features: Any = None
     labels: Array | None = None
     split: Array | None = None
+    graph: Graph | None = None
+
+    def spelled_out(self) -> "Edges":
+        """These edges with `sources`, `targets` and `weights` in place of a `graph`."""
+        if self.graph is None:
+            return self
+        matrix = self.graph.adjacency
+        sources = np.repeat(np.arange(matrix.n_rows, dtype=np.int32), np.diff(matrix.indptr))
+        kept = slice(None) if self.directed or self.graph.directed else sources <= matrix.indices
+        weights = None if matrix.values is None else matrix.values[kept]
+        return replace(self, sources=sources[kept], targets=matrix.indices[kept], weights=weights, graph=None)
 
 
 def edges_from_table(table: Table, options: Options, notes: list[str], alone: bool = True) -> Edges:
@@ -168,6 +190,13 @@ def _number(table: Table, ends: tuple[int, int], alone: bool, notes: list[str]) 
     if alone and not table.typed and (pointed := _written_as_floats(tidy, codes)) is not None:
         notes.append(f"{table.name}: read ids such as {quoted(tidy[pointed])} as whole numbers.")
         tidy = pc.replace_substring_regex(tidy, WITH_POINT, r"\1")
+    if alone and not table.typed and not every(pc.string_is_ascii(tidy)):
+        composed = pc.utf8_normalize(tidy, "NFC")
+        if pc.count_distinct(composed) != pc.count_distinct(tidy):
+            notes.append(f"{table.name}: merged ids that differ only in how their accents are stored.")
+            tidy = composed
+    if alone:
+        note_near_duplicates(tidy[:MAX_COMPARED].to_pylist(), table.name, notes)
     if not tidy.equals(ids):
         ids, (renumbered,) = factorize([tidy])
         codes = [renumber(side, renumbered) for side in codes]

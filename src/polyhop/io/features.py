@@ -1,6 +1,5 @@
 """From the remaining columns of a node table to a frame of numbers, booleans and categories."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -13,7 +12,7 @@ import pyarrow.compute as pc
 
 from polyhop.errors import InputError
 from polyhop.io.limits import check_columns
-from polyhop.io.names import NEO4J, distinct, is_id_name, is_row_number, key, plain_name
+from polyhop.io.names import NEO4J, distinct, is_id_name, is_row_number, note_near_duplicates, plain_name
 from polyhop.io.options import Options
 from polyhop.io.table import Column, Table, first, is_scalar, matches, whole
 from polyhop.io.values import Parser, Values
@@ -103,21 +102,6 @@ def categorical(text: Column) -> Any:
     categories = pc.unique(words).sort()
     codes = pc.fill_null(pc.index_in(words, categories).take(encoded.indices), -1)
     return pd.Categorical.from_codes(codes.to_numpy(), pd.Index(categories.to_pandas()), validate=False)
-
-
-def note_near_duplicates(words: Collection[str], place: str, notes: list[str]) -> None:
-    """Point out two values that may be one, typed in two ways."""
-    seen: dict[str, str] = {}
-    for word in words if len(words) <= 10_000 else ():
-        loose = (
-            key(word)
-            if len(word) > 3 and re.fullmatch(r"[^\W\d][\w ]*\.?", word)
-            else word.casefold().strip()
-        )
-        other = seen.setdefault(re.sub(r"^(-?\d+)\.0+$", r"\1", loose), word)
-        if other != word:
-            notes.append(f"{place}: {quoted(other)} and {quoted(word)} count as different values.")
-            return
 
 
 def _flat(table: Table, used: Collection[int], notes: list[str]) -> tuple[Table, list[str]]:

@@ -1,7 +1,6 @@
 """Node ids: checking them, ordering them, and matching those of two tables."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from os.path import commonprefix
@@ -111,9 +110,10 @@ def likely_cause(missing: str, known: Column) -> str:
     changes: dict[str, Callable[[Column], Column]] = {
         "leading zeros, which spreadsheets drop": lambda text: pc.utf8_ltrim(_loose(text), "0"),
         "letter case": pc.utf8_lower,
+        "the form of its characters": lambda text: pc.utf8_normalize(text, "NFKC"),
         "spaces or punctuation": lambda text: pc.replace_substring_regex(text, r"[^\pL\pN]+", ""),
     }
-    own = pa.array([unicodedata.normalize("NFKC", missing)])
+    own = pa.array([missing])
     for difference, change in changes.items():
         if example := _example(names, pc.equal(change(names), change(own)[0])):
             return f"It differs from {quoted(example)} only in {difference}. "

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
-from polyhop.io.features import categorical, note_near_duplicates
+from polyhop.io.features import categorical
 from polyhop.io.limits import MAX_CLASSES, check_limit
-from polyhop.io.names import key
+from polyhop.io.names import key, note_near_duplicates
 from polyhop.io.options import Options
 from polyhop.io.table import Table, is_scalar
 from polyhop.io.values import GAPS

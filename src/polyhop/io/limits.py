@@ -7,7 +7,8 @@ MAX_CLASSES = 2_000
 MAX_LINE_BYTES = 1 << 23
 MAX_SPARSE_COLUMNS = 20_000_000
 MAX_NESTING = 32
-MAX_SHEET_CELLS = 100_000_000
+MAX_CELLS = 100_000_000
+"""In the rectangle of a sheet, or of records that share few fields."""
 MAX_UNUSED_NODES = 10_000_000
 """Nodes that a matrix may declare beyond those that its entries could touch."""
 

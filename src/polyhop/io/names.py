@@ -1,9 +1,13 @@
-"""Column names: how they are compared, and the ones that reveal a column's role."""
+"""Names: how they are compared, and the ones that reveal a column's role."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
+from polyhop.io.wording import quoted
+
+MAX_COMPARED = 10_000
 ENDPOINTS = (
     ("source", "target"),
     ("src", "dst"),
@@ -77,13 +81,24 @@ def is_row_number(name: str) -> bool:
     return bool(re.fullmatch(r"|Unnamed: \d+|__index_level_0__", name))
 
 
-def distinct(names: Sequence[str], taken: Collection[str] = ()) -> list[str]:
+def note_near_duplicates(words: Iterable[str], place: str, notes: list[str]) -> None:
+    """Point out two of the first distinct `words` that may be one, typed in two ways."""
+    seen: dict[str, str] = {}
+    for word in islice(words, MAX_COMPARED):
+        loose = unicodedata.normalize("NFKC", word).casefold().strip()
+        other = seen.setdefault(re.sub(r"(?<=\d)\.0+$|(?<=.)\.$", "", loose), word)
+        if other != word:
+            notes.append(f"{place}: {quoted(other)} and {quoted(word)} count as different values.")
+            return
+
+
+def distinct(names: Sequence[str]) -> list[str]:
     """The names, with ``_2``, ``_3`` and so on after those that repeat."""
     result: dict[str, None] = {}
     counts: dict[str, int] = {}
     for name in names:
         free = name
-        while free in result or free in taken:
+        while free in result:
             counts[name] = counts.get(name, 1) + 1
             free = f"{name}_{counts[name]}"
         result[free] = None

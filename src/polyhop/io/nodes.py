@@ -180,7 +180,9 @@ def check_no_totals(table: Table, found: Key) -> None:
 
 def join(edges: Edges, ids: Column, positions: Array, table: str, unknown: str, notes: list[str]) -> Edges:
     """The edges over the nodes `ids`, given the position of each of their own ids there (-1: absent)."""
-    absent = positions < 0
+    if np.array_equal(positions, np.arange(len(ids))):
+        return replace(edges, ids=ids)
+    edges, absent = edges.spelled_out(), positions < 0
     if absent.any():
         strangers = edges.ids.filter(pa.array(absent))
         touched = absent[edges.sources] | absent[edges.targets]

@@ -102,8 +102,12 @@ def parse(text: Text, layout: Layout, ids: Sequence[int], notes: list[str]) -> l
     if layout.start is None:
         return [pa.array([], pa.string()) for _ in range(width)]
     offset = sum(len(line.encode()) for line in islice(text.lines(), layout.start - 1))
-    has_tabs = text.separator == " " and text.data.find(b"\t", offset) >= 0
-    if not has_tabs and (not text.quotes or text.has_plain_quotes(offset)):
+    plain = (
+        text.data.find(b'"', offset) < 0
+        if text.separator == " "
+        else not text.quotes or text.has_plain_quotes(offset)
+    )
+    if plain:
         try:
             return _parse_quickly(text, offset, width, ids)
         except pa.ArrowInvalid:
@@ -127,13 +131,12 @@ def _parse_quickly(text: Text, offset: int, width: int, ids: Sequence[int]) -> l
 
     def load(block: tuple[int, int]) -> pa.Table:
         data = pa.py_buffer(text.data)[slice(*block)]
+        if text.separator == " ":
+            data = pa.py_buffer(_single_spaced(data.to_pybytes()))
         reading = pyarrow.csv.ReadOptions(
             use_threads=False, block_size=min(len(data) + 1, 1 << 30), column_names=names
         )
-        table = _without_blank_rows(pyarrow.csv.read_csv(data, reading, splitting, converting))
-        if text.separator == " " and any(column.null_count for column in table.itercolumns()):
-            raise pa.ArrowInvalid("Several spaces stand for one.")
-        return table
+        return _without_blank_rows(pyarrow.csv.read_csv(data, reading, splitting, converting))
 
     if not ids or len(blocks) < MIN_BLOCKS_TO_ENCODE:
         return list(pa.concat_tables(run_tasks(load, blocks)).columns)
@@ -150,6 +153,13 @@ def _parse_quickly(text: Text, offset: int, width: int, ids: Sequence[int]) -> l
     }
     rest = pa.concat_tables(others[block] for block in blocks)
     return [encoded[i] if i in encoded else rest[name] for i, name in enumerate(names)]
+
+
+def _single_spaced(data: bytes) -> bytes:
+    data = data.replace(b"\t", b" ").replace(b"\r", b"\n").strip(b" ")
+    while b"  " in data:
+        data = data.replace(b"  ", b" ")
+    return data.replace(b" \n", b"\n").replace(b"\n ", b"\n")
 
 
 def _without_blank_rows(table: pa.Table) -> pa.Table:

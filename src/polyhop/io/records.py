@@ -1,28 +1,41 @@
 """Tables made of records: JSON Lines, and the attributes of a graph file."""
 
+import io
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.json
+
 from polyhop.errors import InputError
-from polyhop.io.limits import MAX_NESTING, check_columns
+from polyhop.io.limits import MAX_CELLS, MAX_NESTING, check_columns, check_limit
 from polyhop.io.source import format_of, read_utf8
 from polyhop.io.table import Table, from_values
 from polyhop.io.wording import quoted
+
+SAMPLE_LINES = 1000
+SPARSE_ADVICE = "Give the records the same fields, and save sparse features as .npz."
 
 
 def from_records(name: str, records: Iterable[Mapping[str, Any]]) -> Table:
     """A table with a column for each key. A key inside another is called ``outer.inner``."""
     columns: dict[str, list[Any]] = {}
-    count = 0
+    count = filled = 0
     for count, record in enumerate(records, 1):
         for field, value in _flatten(name, record):
             column = columns.get(field)
             if column is None:
                 column = columns[field] = []
                 check_columns(len(columns), name)
+                check_limit(
+                    len(columns) * count - 100 * filled, MAX_CELLS, name, "empty cells", SPARSE_ADVICE
+                )
+            filled += 1
             if len(column) < count:
                 column += [None] * (count - 1 - len(column))
                 column.append(value)
@@ -43,24 +56,40 @@ def _flatten(
 
 
 def read_json(path: Path, encoding: str | None) -> Table:
-    """Read one object from each line, or a list of objects from a ``.json`` file."""
+    """Read one object from each line, or a list of objects."""
     notes: list[str] = []
-    data = read_utf8(path, encoding, notes, lines=format_of(path) != ".json")[:]
-    if format_of(path) == ".json" and data.lstrip().startswith(b"["):
-        table = from_records(path.name, (_record(path, item, 1) for item in _parse(path, data, 1)))
+    data = read_utf8(path, encoding, notes, lines=format_of(path) != ".json")
+    if re.match(rb"\s*\[", data):
+        table = from_records(path.name, (_record(path, item, 1) for item in _parse(path, data[:], 1)))
         return replace(table, locate=lambda row: f"record {row + 1}", notes=notes)
-    lines = [(number, line) for number, line in enumerate(data.splitlines(), 1) if line.strip()]
-    table = from_records(path.name, (_record(path, _parse(path, line, n), n) for n, line in lines))
-    numbers = [number for number, _ in lines]
-    return replace(table, locate=lambda row: f"line {numbers[row]}", notes=notes)
+
+    def lines() -> Iterator[tuple[int, str]]:
+        text = io.TextIOWrapper(pa.BufferReader(data), encoding="utf-8")
+        return ((number, line) for number, line in enumerate(text, 1) if line.strip())
+
+    def records() -> Iterator[dict[str, Any]]:
+        return (_record(path, _parse(path, line, number), number) for number, line in lines())
+
+    # Arrow is much faster, but is only trusted with the fields and types of the first lines.
+    table = from_records(path.name, islice(records(), SAMPLE_LINES))
+    if len(table) == SAMPLE_LINES:
+        schema = pa.schema(zip(table.names, (column.type for column in table.columns), strict=True))
+        strictly = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
+        try:
+            table = replace(
+                table, columns=pyarrow.json.read_json(pa.BufferReader(data), None, strictly).columns
+            )
+        except pa.ArrowException:
+            table = from_records(path.name, records())
+    return replace(table, locate=lambda row: f"line {next(islice(lines(), row, None))[0]}", notes=notes)
 
 
-def _parse(path: Path, data: bytes, line: int) -> Any:
+def _parse(path: Path, data: str | bytes, line: int) -> Any:
     try:
-        return json.loads(data.decode())
+        return json.loads(data)
     except json.JSONDecodeError as error:
         raise InputError(
-            f"{path}, line {line + error.lineno - 1}: not valid JSON ({error.msg}). "
+            f"{path}, line {line if isinstance(data, str) else error.lineno}: not valid JSON ({error.msg}). "
             "Each line must hold one whole object."
         ) from error
     except (RecursionError, ValueError) as error:

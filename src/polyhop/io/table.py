@@ -38,8 +38,8 @@ class Table:
         Whether the source has types of its own. If not, all is text, and spaces around a cell mean nothing.
     has_header : bool
         If not, the columns are called ``column 1``, ``column 2`` and so on.
-    separator : str
-        Between the cells of a text file.
+    local_numbers : bool
+        Whether the source is one in which ``1.200`` often means 1200.
     """
 
     name: str
@@ -48,7 +48,7 @@ class Table:
     locate: Callable[[int], str] = lambda row: f"row {row + 1}"
     typed: bool = True
     has_header: bool = True
-    separator: str = ""
+    local_numbers: bool = False
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

@@ -15,6 +15,8 @@ from polyhop.io.table import NO_TEXT, Column, Table, every, first, matches, whol
 from polyhop.io.wording import quoted
 from polyhop.types import Array
 
+SAMPLE_CELLS = 20_000
+COMMAS = "with decimal commas; `decimal=` changes that"
 GAPS = r"(?i:na|n/a|n\.a\.|[+-]?nan|nat|null|none|<na>|missing|\\n|[?.–—-]|--|#[a-z/0]+[!?]?)"  # noqa: RUF001
 """What stands for a missing value among numbers, booleans or dates. Among other text it is a name."""
 _SPACE = r"[ '\x{a0}\x{202f}\x{2019}]"
@@ -72,12 +74,21 @@ class Parser:
             return Values(_floats(values.cast(pa.duration("ms"), safe=False).cast(pa.int64())) / 86_400_000)
         if kind != pa.string() and not required:
             return None
-        if kind == pa.string() and self.options.decimal != ",":
+        return (kind == pa.string() and self._parse_plain(values)) or self._parse_text(column, required)
+
+    def _parse_plain(self, text: Column) -> Values | None:
+        """The quick way, for a column of nothing but numbers without marks for thousands."""
+        mark = self.options.decimal or self._table_mark or ("" if self.table.local_numbers else ".")
+        if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
+            return None
+        commas = mark == "," and pc.any(pc.match_substring(text, ",")).as_py()
+        text = pc.replace_substring(text, ",", ".") if commas else text
+        for prepare in lambda cells: cells, pc.ascii_trim_whitespace:
             with suppress(pa.ArrowInvalid):
-                numbers = values.cast(pa.float64()).to_numpy(zero_copy_only=False)
-                if self.table.separator in ("", ",") or not pc.any(pc.match_substring(values, ".")).as_py():
-                    return Values(numbers)
-        return self._parse_text(column, required)
+                _floats(prepare(text[:100]))  # A failing cast is slow, so let it fail early.
+                numbers = _floats(prepare(text))
+                return Values(numbers, "number", COMMAS if commas else "")
+        return None
 
     def _parse_text(self, column: int, required: bool) -> Values | None:
         encoded = pc.utf8_trim_whitespace(self.table.text(column)).dictionary_encode()
@@ -99,7 +110,7 @@ class Parser:
                     "Write the column's numbers in one way, or name the mark with `decimal=`."
                 )
             digits = pc.replace_substring_regex(words, rf"{_SPACE}|\{',' if mark == '.' else '.'}", "")
-            remark = "with decimal commas (`decimal=` changes that)" if mark == "," else ""
+            remark = COMMAS if mark == "," else ""
             parsed = Values(_floats(pc.replace_substring(digits, ",", ".")), "number", remark)
         elif every(matches(words, f"{TRUE}|{FALSE}")):
             parsed = Values(_floats(matches(words, TRUE)), "boolean")
@@ -123,13 +134,11 @@ class Parser:
         """The user's choice, else what the column shows, else what the table shows."""
         if mark := self.options.decimal or _evident_mark(words):
             return mark
-        doubtful = first(matches(words, r".*[.,].*" if self.table.separator == ";" else ".*,.*"))
-        if doubtful is None and not every(matches(words, r"[^.]*")):
-            return self._table_mark or "."
-        if doubtful is None:
-            return "."
         if self._table_mark:
             return self._table_mark
+        doubtful = first(matches(words, ".*[.,].*" if self.table.local_numbers else ".*,.*"))
+        if doubtful is None:
+            return "."
         row = first(pc.match_substring(self.table.columns[column], words[doubtful].as_py())) or 0
         raise InputError(
             f"{self.table.where(row, column)}: in {quoted(words[doubtful])} the mark could set off "
@@ -138,8 +147,9 @@ class Parser:
 
     @cached_property
     def _table_mark(self) -> str | None:
-        heads = [whole(values[:1000]) for values in self.table.columns if values.type == pa.string()]
-        return _evident_mark(pc.utf8_trim_whitespace(pa.concat_arrays(heads)))
+        rows = max(20, SAMPLE_CELLS // len(self.table.columns))
+        heads = [whole(values[:rows]) for values in self.table.columns if values.type == pa.string()]
+        return _evident_mark(pc.utf8_trim_whitespace(pa.chunked_array(heads, pa.string()).combine_chunks()))
 
     def _dates(self, words: Column, column: int) -> Values:
         import pandas as pd
