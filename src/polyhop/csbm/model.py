@@ -170,6 +170,8 @@ class CSBM:
         CSBM(1,000 nodes, 2 classes, 2 features, mean degree 40, homophily 0.8)
         """
         degree = self.mean_degree if degree is None else degree
+        if homophily is None and not self.mean_degree:
+            raise InputError("This model has no edges, so it has no homophily to keep. Give one.")
         homophily = self.homophily if homophily is None else homophily
         connectivity = recipes.rescaled(self.sizes, self.connectivity, degree, homophily)
         return replace(self, connectivity=connectivity, origin={})

@@ -15,7 +15,7 @@ from polyhop.types import Array
 RULES = ("lda", "qda")
 BATCH_VALUES = 1 << 20
 FLOOR = 1e-13
-"""A variance below this share of the largest is rounding, and is raised to it."""
+"""A variance below this share of the features' own is rounding, and is raised to it."""
 
 
 def predicted_error(result: Moments, rule: str = "lda", *, samples: int = 200_000, seed: int = 0) -> float:
@@ -50,11 +50,13 @@ def predicted_error(result: Moments, rule: str = "lda", *, samples: int = 200_00
         csbm = CSBM(csbm.sizes, csbm.connectivity, compact(csbm.centers), csbm.sigma)
     centers, priors = result.walk_counts @ csbm.centers, np.log(csbm.shares)
     centers -= centers.mean(axis=0)
-    floor = FLOOR * (result.noise_sq or np.square(centers).sum())
+    pooled = covariance(csbm, *result.pooled_weights)
+    units = np.sqrt(np.maximum(pooled.diagonal(), FLOOR * np.square(centers).max(axis=0)))
+    units[units == 0] = 1
     covariances = (covariance(csbm, *result.class_weights(label)) for label in range(csbm.n_classes))
 
     if rule == "qda":
-        roots = [_root(matrix, floor) for matrix in result.covariances]
+        roots = [_root(matrix, units, FLOOR) for matrix in result.covariances]
         inverses = [np.linalg.inv(root) for root in roots]
         heights = priors - [np.linalg.slogdet(root)[1] for root in roots]
 
@@ -67,13 +69,13 @@ def predicted_error(result: Moments, rule: str = "lda", *, samples: int = 200_00
 
         return _sampled_error(csbm.shares, centers, iter(roots), scores, samples, rng)
 
-    whiten = np.linalg.inv(_root(covariance(csbm, *result.pooled_weights), floor))
+    whiten = np.linalg.inv(_root(pooled, units, FLOOR))
     white = centers @ whiten
     weights = whiten @ white.T
     means = white @ white.T + priors - np.square(white).sum(axis=1) / 2
     spreads = (weights.T @ matrix @ weights for matrix in covariances)
     if csbm.n_classes > 2:
-        score_roots = (_root(spread, 0) for spread in spreads)
+        score_roots = (_root(spread, np.ones(len(spread)), 0) for spread in spreads)
         return _sampled_error(csbm.shares, means, score_roots, lambda rows: rows, samples, rng)
     error = 0.0
     for share, mean, spread, lead in zip(
@@ -84,10 +86,10 @@ def predicted_error(result: Moments, rule: str = "lda", *, samples: int = 200_00
     return float(error)
 
 
-def _root(matrix: Array, floor: float) -> Array:
-    """``R`` with ``R.T @ R`` equal to `matrix`, once its eigenvalues are raised to `floor`."""
-    values, vectors = np.linalg.eigh(matrix)
-    return np.asarray((vectors * np.sqrt(values.clip(floor))).T)
+def _root(matrix: Array, units: Array, floor: float) -> Array:
+    """``R`` with ``R.T @ R`` equal to `matrix`, its eigenvalues in these `units` raised to `floor`."""
+    values, vectors = np.linalg.eigh(matrix / np.outer(units, units))
+    return np.asarray((vectors * np.sqrt(values.clip(floor))).T * units)
 
 
 def _sampled_error(

@@ -106,14 +106,15 @@ def _multiplication(basis: list[tuple[int, int]]) -> Callable[[Array, Array], Ar
     size = len(basis)
     # quotient[a, b]: the monomial that takes b to a, or a padding zero.
     quotient = np.array([[place.get((i - j, p - q), size) for j, q in basis] for i, p in basis])
+    moves = [np.nonzero(quotient == row) for row in range(size)]
 
     def times(series: Array, stack: Array) -> Array:
         by_row = np.pad(series, ((0, 0), (0, 1)))[:, quotient.T]
-        product = np.zeros(stack.shape)
-        for row in range(size):
-            targets, sources = np.nonzero(quotient == row)
-            product[..., targets, :] += stack[..., sources, :] @ by_row[row]
-        return product
+        rows = np.ascontiguousarray(stack.reshape(-1, size, size).swapaxes(0, 1))
+        product = np.zeros(rows.shape)
+        for (targets, sources), factor in zip(moves, by_row, strict=True):
+            product[targets] += (rows[sources].reshape(-1, size) @ factor).reshape(len(targets), -1, size)
+        return product.swapaxes(0, 1).reshape(stack.shape)
 
     return times
 

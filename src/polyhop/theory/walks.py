@@ -39,6 +39,12 @@ def choose_method(csbm: CSBM, depth: int, method: str) -> str:
     return method
 
 
+def quick_per_class(csbm: CSBM, depth: int, method: str) -> bool:
+    """Whether each class's own covariance, too, takes only seconds."""
+    chosen = choose_method(csbm, depth, method)
+    return _seconds(chosen, csbm.n_classes, depth, per_class=True) <= 2 * QUICK_SECONDS
+
+
 def end_counts(csbm: CSBM, length: int, method: str) -> tuple[Array, Array]:
     """Expected walks from a node of class `l`: ``W[l, b]`` end in class `b`, and ``Q[l]`` at that node."""
     if length == 0:
@@ -105,7 +111,8 @@ def _seconds(method: str, classes: int, depth: int, per_class: bool) -> float:
             products += 1e-8 * classes**3 + (depth > 1) * 2e-11 * classes**4
         return terms * (5e-5 + 1e-8 * classes**2 + products)
     if per_class:
-        return 1e-10 * depth * classes * (2 * classes**2 + depth) * len(tree.monomials(depth)) ** 4 / 4
+        size, products = len(tree.monomials(depth)), (depth + 1) * classes * (2 * classes + depth + 2)
+        return products * (2e-5 * size + classes * (2e-9 * size**3 + 3e-11 * size**4))
     return 1e-10 * (depth**2 * classes**3 + depth**4 * classes**2)
 
 

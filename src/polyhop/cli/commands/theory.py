@@ -18,9 +18,6 @@ if TYPE_CHECKING:
 
     from polyhop.theory import Assumptions
 
-ERROR_CLASSES, ERROR_DEPTH = 30, 8
-"""Past these, the class covariances behind the predicted error are too slow for a default."""
-
 
 @with_model_options
 def theory(
@@ -31,7 +28,7 @@ def theory(
     operator: Annotated[str, typer.Option(help="raw is computed; rw, sym and gcn are simulated.")] = "raw",
     method: Annotated[str, typer.Option(help="auto, exact, shapes, contraction or tree.")] = "auto",
     error: Annotated[
-        bool | None, typer.Option(help="Predict LDA's error. [default: up to 30 classes and depth 8]")
+        bool | None, typer.Option(help="Predict LDA's error. [default: where it is quick]")
     ] = None,
     graphs: Annotated[int | None, typer.Option(help="Simulate, on this many graphs. [default: 20]")] = None,
     seed: Annotated[int, typer.Option(help="For a simulation.")] = 0,
@@ -44,7 +41,7 @@ def theory(
     """Compute a block model's signal, noise and SNR by depth, at any number of nodes."""
     import polyhop.theory
     from polyhop.csbm.checks import whole
-    from polyhop.theory.walks import MAX_DEPTH
+    from polyhop.theory.walks import MAX_DEPTH, quick_per_class
 
     check_outputs([output], [options.model])
     if output:
@@ -58,7 +55,7 @@ def theory(
     constants = polyhop.theory.assumptions(csbm, depth) if assumptions else None
     if error is None:
         computed = operator == "raw" and graphs is None
-        error = computed and csbm.n_classes <= ERROR_CLASSES and depth <= ERROR_DEPTH
+        error = computed and all(quick_per_class(csbm, k, method) for k in reversed(depths))
     with showing_progress():
         table = polyhop.theory.sweep(
             csbm,

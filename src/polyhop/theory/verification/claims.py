@@ -156,11 +156,6 @@ def slope(x: Sequence[float], y: Sequence[float]) -> float:
     return float(np.polyfit(np.log(x), np.log(y), 1)[0]) if all(value > 0 for value in y) else math.nan
 
 
-def standard_error(samples: Array) -> float:
-    """That of the mean."""
-    return float(samples.std(ddof=1) / math.sqrt(len(samples)))
-
-
 def _outcome(holds: bool, excused: bool = False) -> str:
     return PASS if holds else INCONCLUSIVE if excused else FAIL
 
@@ -177,10 +172,13 @@ def _agrees(samples: Array, value: float, scale: float) -> bool:
     """Whether the mean of `samples` is `value`, within sampling error and rounding at `scale`."""
     from scipy.special import stdtrit
 
-    allowed = -stdtrit(len(samples) - 1, FALSE_ALARM / 2) * standard_error(samples)
+    allowed = -stdtrit(len(samples) - 1, FALSE_ALARM / 2) * samples.std(ddof=1) / math.sqrt(len(samples))
     return bool(abs(samples.mean() - value) <= allowed + 1e-12 * scale)
 
 
 def _as_computed(trial: Trial) -> bool:
     exact, size = trial.exact, _size(trial)
-    return _agrees(trial.signal, exact.signal, size) and _agrees(trial.noise_sq, exact.noise_sq, size**2)
+    # At large degree the squared noise varies little. Wild samples must not hide behind their own error bar.
+    steady = trial.noise_sq.std() <= 3 * exact.noise_sq + 1e-12 * size**2
+    signal = _agrees(trial.signal, exact.signal, size)
+    return bool(steady and signal and _agrees(trial.noise_sq, exact.noise_sq, size**2))
