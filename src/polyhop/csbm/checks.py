@@ -102,9 +102,9 @@ def check_memory(needed: float, what: str, advice: str) -> None:
     """Refuse `what`, which needs `needed` bytes, if the machine does not have them."""
     if needed < 2**26:
         return
-    import psutil
+    from polyhop.scale.budget import free_memory
 
-    if needed > (free := psutil.virtual_memory().available):
+    if needed > (free := free_memory()):
         raise InputError(
             f"{what} needs about {needed / 2**30:,.1f} GiB of memory, "
             f"and {free / 2**30:,.1f} GiB is free. {advice}"

@@ -15,6 +15,8 @@ METHODS = ("auto", "exact", "shapes", "contraction", "tree")
 MAX_DEPTH = 100
 MAX_DEGREE = 1e10
 """A variance loses as many digits as the degree has, so past this fewer than five are right."""
+MAX_COUNT = 1e240
+"""Leaves room in floating point to multiply a count by two centers."""
 QUICK_SECONDS = 2.0
 """The estimated time up to which ``"auto"`` counts exactly. Estimates depend on depth and classes alone."""
 MAX_SECONDS = 600.0
@@ -72,7 +74,7 @@ def _run(function: str, csbm: CSBM, steps: int, method: str) -> tuple[Array, Arr
     module = importlib.import_module(f"polyhop.theory.{method}")  # Only one of them needs Numba.
     with np.errstate(over="ignore", invalid="ignore"):
         counts: tuple[Array, Array] = getattr(module, function)(csbm.sizes.astype(float), connectivity, steps)
-    if not all((np.abs(array) < 1e280).all() for array in counts):
+    if not all((np.abs(array) < MAX_COUNT).all() for array in counts):
         raise InputError(
             f"At mean degree {csbm.mean_degree:.4g} the walk counts at this depth overflow floating point. "
             "Use a smaller depth, or theory.limit."
