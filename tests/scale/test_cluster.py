@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 import polyhop as ph
 from polyhop.propagation import Engine, aligned, polynomial, powers
@@ -166,3 +167,29 @@ def test_only_a_client_or_an_address_will_do(graph, X):
         ph.propagate(graph, X, client=3)
     with pytest.raises(ph.InputError, match="Cannot reach a Dask scheduler"):
         ph.propagate(graph, X, client="nonsense://127.0.0.1:1")
+
+
+def test_a_fit_on_a_cluster_equals_the_fit_here(client, graph, X, plans):
+    np.save("X.npy", X)
+    y = ph.propagate(graph, X)[:, :3].argmax(axis=1)
+    y[::2] = -1
+    expected = ph.PolyGNN().fit(X, y, graph=graph).label_distributions_
+    model = ph.PolyGNN(client=client).fit("X.npy", y, graph=graph)
+    np.testing.assert_allclose(model.label_distributions_, expected, atol=1e-4)
+    np.testing.assert_allclose(model.predict_proba("X.npy"), expected, atol=1e-4)
+    assert len(plans) >= 3
+
+
+def test_the_commands_take_a_scheduler(client, cli, graph, X, plans):
+    sp.save_npz("graph.npz", graph.to_scipy())
+    np.save("X.npy", X)
+    np.save("y.npy", X[:, :3].argmax(axis=1))
+    inputs = "graph.npz", "--nodes", "X.npy", "--scheduler", client.scheduler.address
+    assert cli("propagate", *inputs, "-o", "H.npy").code == 0
+    assert np.array_equal(np.load("H.npy"), ph.propagate(graph, X))
+    for model in "linear", "auto":
+        plans.clear()
+        done = cli("predict", *inputs, "--labels", "y.npy", "--model", model)
+        assert done.code == 0, done.err
+        assert np.mean(pd.read_csv("predictions.csv")["prediction"] == np.load("y.npy")) > 0.9
+        assert plans

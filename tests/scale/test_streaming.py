@@ -134,6 +134,19 @@ def test_the_engine_keeps_only_the_chosen_rows(graph, X, kind):
         assert np.array_equal(found, expected[rows])
 
 
+@pytest.mark.parametrize("kept", [True, False])
+def test_a_walk_takes_each_hop_once_if_one_fits(graph, X, kept, computed, monkeypatch):
+    np.save("X.npy", X)
+    engine, S, rows, depths = Engine(), graph.operator(), np.array([4999, 7, 7]), [0, 1, 3, 6, 12]
+    monkeypatch.setattr("polyhop.propagation.engine.LARGE", 10_000)
+    if not kept:
+        monkeypatch.setattr(Engine, "_held", lambda *_: [])
+    for given in X, aligned(graph, "X.npy"):
+        for depth, found in zip(depths, engine.walk(S, given, depths, rows), strict=True):
+            assert np.array_equal(found, ph.propagate(graph, X, depth)[rows])
+    assert bool(computed.count) != kept
+
+
 def test_rows_are_mapped_as_they_are_read(graph, X, room):
     def encode(part):
         return np.tanh(np.asarray(part, np.float64))[:, ::-1]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -45,9 +44,8 @@ class Call:
         X: Any,
         settings: tuple[str, bool | None, str],
         recipe: Recipe,
-        outs: Sequence[Path],
+        outs: Sequence[Output],
         results: int = 1,
-        id_column: str = "id",
     ) -> Call:
         """Check everything, the budget included, given that `results` results are held at one time."""
         if X is None:
@@ -75,9 +73,8 @@ class Call:
         if vector := matrix.ndim == 1:
             matrix = matrix[:, None]
 
-        outputs = [
-            Output(out.expanduser(), names, (id_column, graph.nodes) if graph.named else None) for out in outs
-        ]
+        ids = ("id", graph.nodes) if outs and graph.named else None
+        outputs = [Output(out.path, out.names or names, out.ids or ids) for out in outs]
         for output in outputs:
             output.check([as_source(matrix).path])
         if not matrix.shape[1] and (outs or isinstance(matrix, Source)):

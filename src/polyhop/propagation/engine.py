@@ -1,14 +1,16 @@
 """Where propagation runs: in memory if it fits, and otherwise in blocks; here, on a cluster or on a GPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
+from polyhop import filters
 from polyhop.graph import Graph, Operator
 from polyhop.graph.schedule import may_repay
 from polyhop.propagation import device as devices
@@ -17,10 +19,10 @@ from polyhop.propagation.recipe import Recipe
 from polyhop.propagation.sparse import run_sparse
 from polyhop.scale import streaming
 from polyhop.scale.blocks import SHARE, run_blocks
-from polyhop.scale.budget import Budget, OverBudgetError, show_size
+from polyhop.scale.budget import SMALL, Budget, OverBudgetError, show_size
 from polyhop.scale.outputs import Output
 from polyhop.scale.plan import Work, reading_bytes
-from polyhop.scale.sources import LARGE, Mapped, memory_map, size_of
+from polyhop.scale.sources import LARGE, Mapped, Source, cut, memory_map, size_of
 from polyhop.scale.streaming import as_source, is_stored
 from polyhop.scale.tiles import operator_bytes
 from polyhop.scale.workers import Workers, check_client, connected, warm_up
@@ -54,6 +56,7 @@ class Engine:
     def __init__(self, memory: float | str | None = None, client: Any = None, device: Any = None) -> None:
         check_client(client)
         self.budget, self.client, self.device = Budget.of(memory), client, devices.check_device(device)
+        self._is_default = memory is None and client is None and self.device is None
         if self.device and client is None:
             devices.find_gpu(self.device)
 
@@ -93,6 +96,42 @@ class Engine:
         stacked = self.run(S, X, Recipe((0.0,) * depth + (1.0,), every_power=True), rows)
         return [stacked[k * len(rows) : (k + 1) * len(rows)] for k in range(depth + 1)]
 
+    def walk(self, S: Operator, X: Matrix, depths: Sequence[int], rows: Array) -> Iterator[Matrix]:
+        """Yield the given `rows` of ``S^k X`` for each of the rising `depths`, once it is asked for.
+
+        If one hop fits, it is kept, in blocks that take turns with one spare. Otherwise each pass over the
+        columns starts again from `X`, and so goes twice as deep as it must.
+        """
+        size = X.shape[1] * S.dtype.itemsize * len(rows)
+        blocks = self._held(S, X, 3 * size + operator_bytes(S, rows))
+        reached, found = 0, []
+        for depth in depths:
+            if blocks:
+                tuned = self.tuned(S, blocks[0], depth - reached)
+                for at, _ in product(range(len(blocks)), range(depth - reached)):
+                    blocks[at] = tuned.apply(blocks[at])
+                reached, parts = depth, [block[rows] for block in blocks]
+                yield np.hstack(parts) if len(parts) > 1 else parts[0]
+                continue
+            ahead = min(max(4, 2 * depth), depths[-1])
+            if depth >= len(found) and (ahead + 1) * size < LARGE and self.fits(4 * (ahead + 1) * size):
+                found = self.powers(S, X, ahead, rows)
+            yield found[depth] if depth < len(found) else self.polynomial(S, X, filters.sgc(depth), rows)
+
+    def _held(self, S: Operator, X: Matrix, beside: int) -> list[Array]:
+        """`X` as blocks in memory, if it fits with a spare block and `beside` more bytes."""
+        if self.client is not None or self.device or sp.issparse(X):
+            return []
+        (n, width), item = X.shape, S.dtype.itemsize
+        if not _outside(X) and n * width * item < LARGE and self.fits(2 * n * width * item + beside):
+            return [X.astype(S.dtype, copy=False)]
+        source = _as_source(X, S.dtype)
+        step = min(width, max(1, LARGE // (n * NARROW)) * NARROW // item)
+        overhead, room = reading_bytes(source), self.budget.room() - n * width * item
+        if room < max(overhead, n * step * item + beside):
+            return []
+        return streaming.load(source, cut(range(width), step), streaming.reader_count(overhead, room))
+
     def map_rows(self, X: Any, function: Callable[[Any], Matrix]) -> Matrix:
         """``function(X)``, for a function that treats each row by itself: at once, or else as it is read."""
         source = as_source(X)
@@ -123,8 +162,10 @@ class Engine:
             return [function(X)]
         source = as_source(X)
         if self.client is None or not source.shared:
-            self.require(source.overhead(source.shape[1]), "Reading the features")
-            return streaming.scan(source, function)
+            self.require(overhead := source.overhead(source.shape[1]), "Reading the features")
+            return streaming.scan(
+                source, function, None, streaming.reader_count(overhead, self.budget.room())
+            )
         with connected(self.client) as client:
             workers = Workers.survey(self.budget, source.dtype, client)
             if source.path:
@@ -137,6 +178,8 @@ class Engine:
         self, S: Operator, X: Matrix, recipe: Recipe, rows: Array | None = None, out: Output | None = None
     ) -> Matrix:
         """Carry out `recipe`. The result is of the kind of `X`, or what `Output.open` gives."""
+        if out is None and self._is_default and isinstance(X, np.ndarray) and 0 < 32 * X.size <= SMALL:
+            return recipe(S, X.astype(S.dtype, copy=False), rows, overwrite=False)
         if devices.is_tensor(X):
             return replace(recipe, device=self.device or str(X.device))(S, X, rows, overwrite=False)
         recipe = replace(recipe, device=self.device)
@@ -145,9 +188,7 @@ class Engine:
         S = self.tuned(S, X, len(recipe.coefficients) - 1)
         if out is None and self.is_direct(S, X, recipe, rows):
             return recipe(S, X.astype(S.dtype, copy=False), rows, overwrite=False)
-        source, n = as_source(X), S.shape[0]
-        if source.dtype != S.dtype:
-            source = Mapped(source, partial(_cast, S.dtype), np.empty((0, source.shape[1]), S.dtype))
+        source, n = _as_source(X, S.dtype), S.shape[0]
         column_bytes = max(1, recipe.cells(n, rows) * S.dtype.itemsize)
         widest = min(source.shape[1] or 1, self._gpu_width(S, column_bytes))
         if rows is not None:  # The result is small, so wide blocks would set the peak for little gain.
@@ -168,7 +209,10 @@ class Engine:
             or not may_repay(S.matrix, depth, row_bytes)
         ):
             return S
-        return S.for_hops(depth, X) if self.fits(2 * operator_bytes(S) + 3 * X.shape[0] * row_bytes) else S
+        size = operator_bytes(S)
+        return (
+            S.for_hops(depth, X) if size < LARGE and self.fits(2 * size + 3 * X.shape[0] * row_bytes) else S
+        )
 
     def is_direct(self, S: Operator, X: Matrix, recipe: Recipe, rows: Array | None = None) -> bool:
         """Whether dense features can be taken all at once, as they lie in memory."""
@@ -202,6 +246,13 @@ class Engine:
                 f"which has {show_size(room)} to spare. Free some, or leave the device out to use the CPU."
             )
         return int((room - needed) // column_bytes)
+
+
+def _as_source(X: Matrix, dtype: np.dtype) -> Source:
+    source = as_source(X)
+    if source.dtype == dtype:
+        return source
+    return Mapped(source, partial(_cast, dtype), np.empty((0, source.shape[1]), dtype))
 
 
 def _cast(dtype: np.dtype, chunk: Matrix) -> Array:

@@ -13,6 +13,7 @@ from polyhop.propagation.call import Call
 from polyhop.propagation.engine import Engine
 from polyhop.propagation.polynomial import terms
 from polyhop.propagation.recipe import Recipe
+from polyhop.scale.outputs import Output
 from polyhop.types import Array, Matrix, StrPath
 
 
@@ -25,7 +26,7 @@ def propagate(
     coefficients: Sequence[float] | Array | None = None,
     self_loops: bool | None = None,
     direction: str = "out",
-    out: StrPath | None = None,
+    out: StrPath | Output | None = None,
     memory: float | str | None = None,
     client: Any = None,
     device: Any = None,
@@ -75,8 +76,8 @@ def propagate(
     >>> propagate(path, [1, 2, 4], depth=1, operator="raw")
     array([2., 5., 2.])
     """
-    recipe = Recipe(terms(_coefficients(depth, coefficients)))
-    outs = [] if out is None else [Path(out)]
+    recipe = Recipe(terms(choose_coefficients(depth, coefficients)))
+    outs = [] if out is None else [out if isinstance(out, Output) else Output(Path(out).expanduser())]
     call = Call.prepare(
         Engine(memory, client, device), graph, X, (operator, self_loops, direction), recipe, outs
     )
@@ -113,7 +114,11 @@ def hops(
         raise InputError(
             f"out must hold {{}} where the number of each hop goes, as in hop{{}}.npy; got {out}."
         )
-    outs = [] if out is None else [Path(str(out).replace("{}", str(k))) for k in range(depth + 1)]
+    outs = (
+        []
+        if out is None
+        else [Output(Path(str(out).replace("{}", str(k))).expanduser()) for k in range(depth + 1)]
+    )
     engine, step = Engine(memory, client, device), Recipe((0.0, 1.0))
     settings = operator, self_loops, direction
     call = Call.prepare(engine, graph, X, settings, step if depth else Recipe((1.0,)), outs, min(depth, 2))
@@ -123,13 +128,14 @@ def hops(
         yield call.shaped(hop)
         call = replace(call, S=engine.tuned(call.S, call.matrix, depth))
         for k in track(range(1, depth + 1), "Hops"):
-            hop = call.run(outs[k - 1] if outs else hop, step, k)
+            hop = call.run(outs[k - 1].path if outs else hop, step, k)
             yield call.shaped(hop)
 
     return walk(call)
 
 
-def _coefficients(depth: int | None, coefficients: Sequence[float] | Array | None) -> Array:
+def choose_coefficients(depth: int | None, coefficients: Sequence[float] | Array | None) -> Array:
+    """The polynomial that `depth` or `coefficients` names."""
     if coefficients is None:
         return filters.sgc(2 if depth is None else depth)
     if depth is not None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from polyhop.errors import InputError, require
-from polyhop.scale.sources import BAND, CHUNK, MAPPED, Source, chunk_rows, cut, span
+from polyhop.scale.sources import BAND, CHUNK, MAPPED, Source, chunk_rows, cut, overlap, span
 from polyhop.types import Array
 
 PAGE = 4096
@@ -86,10 +86,9 @@ class Blocks(Source):
         for part in cut(rows, chunk_rows(len(columns) * self.dtype.itemsize)):
             chunk = np.empty((len(part), len(columns)), self.dtype)
             for own, file in self._blocks:
-                low, high = max(own.start, columns.start), min(own.stop, columns.stop)
-                if low < high:
-                    piece = range(low - own.start, high - own.start)
-                    chunk[:, low - columns.start : high - columns.start] = file.read(part, piece)
+                inside, wanted = overlap(own, columns)
+                if own[inside]:
+                    chunk[:, wanted] = file.read(part, range(len(own))[inside])
             yield chunk
 
     def overhead(self, width: int) -> int:

@@ -7,7 +7,9 @@
 """
 
 import uuid
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -49,19 +51,41 @@ class Job:
         )
 
     def load(self, columns: range) -> Array:
-        return load(self.source, columns, self.readers, finite=True)
+        return load(self.source, [columns], self.readers, finite=True)[0]
 
-    def save(self, prefix: Path, scratch: Path, columns: range) -> Npy:
-        """The file with the result for `columns`, computed now unless an earlier run left it."""
-        block = self.load(columns)
-        path = Path(f"{prefix}-{_digest(block)}.npy")
-        with suppress(OSError, InputError):  # Absent, or cut short by a power failure.
-            return Npy(path)
-        result = self.compute(block)
-        draft = Npy.create(scratch / uuid.uuid4().hex, result.shape, result.dtype)
-        draft.write(0, result)
-        draft.path.replace(path)
-        return Npy(path)
+    def save(self, prefix: Path, scratch: Path, blocks: Iterable[range]) -> list[Npy]:
+        """The file of each block of the result, computed now unless an earlier run left it."""
+        paths: list[Path] = []
+        with ThreadPoolExecutor(1) as writer:
+            writing = None
+            for columns in blocks:
+                block = self.load(columns)  # Into the memory of one hop, while the other is written.
+                paths.append(Path(f"{prefix}-{_digest(block)}.npy"))
+                if writing:
+                    writing.result()
+                if not _is_whole(paths[-1]):
+                    writing = writer.submit(
+                        _store, [self.compute(block)], scratch / uuid.uuid4().hex, paths[-1]
+                    )
+                del block
+            if writing:
+                writing.result()
+        return list(map(Npy, paths))
+
+
+def _store(results: list[Array], draft: Path, path: Path) -> None:
+    """Write a block. It is taken out of its list, so that the thread does not keep it after it reports."""
+    result = results.pop()
+    Npy.create(draft, result.shape, result.dtype).write(0, result)
+    draft.replace(path)
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        Npy(path)
+    except (OSError, InputError):  # Absent, or cut short by a power failure.
+        return False
+    return True
 
 
 def run_blocks(
@@ -94,11 +118,11 @@ def run_blocks(
                 return result
             joined: Source = Held(result)
         else:
-            joined = Blocks(workers.map(partial(job.save, prefix, scratch), plan.blocks(source), STAGE))
+            joined = _in_files(partial(job.save, prefix, scratch), plan.blocks(source), workers)
             for path in scratch.glob("split-*"):
                 path.unlink()
         if out is None:
-            return load(joined, range(shape[1]), reader_count(WRITER, budget.room() - size))
+            return load(joined, [range(shape[1])], reader_count(WRITER, budget.room() - size))[0]
         _write(joined, out, scratch / "unfinished", workers, budget, plan.readers)
     return out.open()
 
@@ -110,6 +134,12 @@ def _in_memory(job: Job, blocks: list[range], shape: tuple[int, int]) -> Array:
     for columns in track(blocks, STAGE):
         result[:, span(columns)] = job.compute(job.load(columns))
     return result
+
+
+def _in_files(save: Callable[[Iterable[range]], list[Npy]], blocks: list[range], workers: Workers) -> Blocks:
+    if workers.client is None:
+        return Blocks(save(track(blocks, STAGE)))
+    return Blocks([file for (file,) in workers.map(save, [[columns] for columns in blocks], STAGE)])
 
 
 def _split(source: Source, plan: Plan, workers: Workers, budget: Budget, scratch: Path) -> Blocks:

@@ -1,6 +1,6 @@
 """Features in Parquet files: a column for each, or lists of equal length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -23,17 +23,17 @@ COLUMN_BYTES = 4 << 20
 
 
 class Parquet(Source):
-    """Every column of a Parquet file but that of the ids. A gap is NaN."""
+    """Every column of a Parquet file but that of the ids, and any `others`. A gap is NaN."""
 
     path: Path
 
-    def __init__(self, path: Path, id_column: str | None = None) -> None:
+    def __init__(self, path: Path, others: Collection[str] = ()) -> None:
         self.path = path.absolute()
         with self._open() as file:
             schema, meta = file.schema_arrow, file.metadata
             named = [name for name in schema.names if name.strip().lower() in ID_NAMES]
-            self.id_column = id_column or next(iter(named), None)
-            fields = [field for field in schema if field.name != self.id_column]
+            self.id_column = None if others else next(iter(named), None)
+            fields = [field for field in schema if field.name not in (self.id_column, *others)]
             if len(set(schema.names)) < len(schema):
                 raise InputError(f"{path} has two columns of one name. Rename one.")
             kinds = [self._number_type(field) for field in fields]
@@ -48,7 +48,7 @@ class Parquet(Source):
         self.shape, self.dtype = (meta.num_rows, sum(widths)), np.dtype(np.float32 if narrow else np.float64)
         self.band, self.stride = max([BAND, *widths]), max([1, *sizes])
         self.names = [
-            f"{field.name}_{k}" if pa.types.is_nested(field.type) else field.name
+            f"{field.name}[{k}]" if pa.types.is_nested(field.type) else field.name
             for field, width in zip(fields, widths, strict=True)
             for k in range(width)
         ]
@@ -82,7 +82,7 @@ class Parquet(Source):
 
     def overhead(self, width: int) -> int:
         each = min(COLUMN_BYTES, 4 * self.stride * self.dtype.itemsize + (1 << 17))
-        return 12 * CHUNK + each * min(width, len(self._fields))
+        return 7 * CHUNK + each * min(width, len(self._fields))
 
     @contextmanager
     def _open(self) -> Iterator[Any]:

@@ -15,7 +15,7 @@ from polyhop.types import Array
 
 MAX_PASSES = 3
 """A source that is read more often than this is first rewritten as blocks of columns."""
-WRITER = 4 * CHUNK + MAPPED
+WRITER = 3 * CHUNK + MAPPED
 """The bytes that one thread holds as it joins or splits blocks."""
 
 

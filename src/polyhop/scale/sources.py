@@ -17,7 +17,7 @@ from polyhop.types import Array, Matrix
 
 LARGE = 1 << 30
 """Bytes from which a matrix is not copied or loaded merely because there is room for it."""
-CHUNK = 4 << 20
+CHUNK = 8 << 20
 """Bytes that are read at a time."""
 BAND = 16
 """Columns that are read at a time where each is stored apart."""
@@ -45,11 +45,20 @@ def span(positions: range) -> slice:
     return slice(positions.start, positions.stop)
 
 
+def overlap(first: range, second: range) -> tuple[slice, slice]:
+    """Where the positions that two ranges share lie in each."""
+    low = max(first.start, second.start)
+    high = max(low, min(first.stop, second.stop))
+    return slice(low - first.start, high - first.start), slice(low - second.start, high - second.start)
+
+
 def size_of(X: Any) -> int:
     """The bytes in an array, a sparse matrix or a frame."""
     if sp.issparse(X):
         return int(X.nnz * (X.dtype.itemsize + 4) + 8 * X.shape[0])
-    return int(np.sum(X.memory_usage(index=False)) if hasattr(X, "iloc") else X.nbytes)
+    if hasattr(X, "columns"):
+        return len(X) * sum(getattr(kind, "itemsize", 8) for kind in X.dtypes.tolist())
+    return int(X.nbytes)
 
 
 class Source(ABC):

@@ -1,6 +1,6 @@
 """Passes over a source on the threads of this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -14,12 +14,12 @@ from polyhop.graph.convert import is_a
 from polyhop.kernels import dense
 from polyhop.kernels.threads import run_tasks, thread_count, use_threads
 from polyhop.scale.arrays import Npy, Zarr
-from polyhop.scale.sources import CHUNK, Held, Source, chunk_rows, cut, span
+from polyhop.scale.sources import CHUNK, Held, Source, chunk_rows, cut, overlap, span
 from polyhop.types import Array
 
 T = TypeVar("T")
 
-CHUNKS_PER_PART = 8
+CHUNKS_PER_PART = 4
 MAX_READERS = 8
 
 
@@ -93,30 +93,33 @@ def visit(
         return [result for results in run_tasks(run, parts(source, rows, align)) for result in results]
 
 
-def load(source: Source, columns: range, readers: int, finite: bool = False) -> Array:
-    """The given columns in memory. With `finite`, NaN and infinity are refused."""
-    block = dense.empty(len(source), len(columns), source.dtype)
+def load(source: Source, blocks: Sequence[range], readers: int, finite: bool = False) -> list[Array]:
+    """Adjacent blocks of columns in memory, from one pass. With `finite`, NaN and infinity are refused."""
+    loaded = [dense.empty(len(source), len(columns), source.dtype) for columns in blocks]
 
     def store(band: range, at: int, chunk: Any) -> None:
-        target = block[at : at + chunk.shape[0], band.start - columns.start : band.stop - columns.start]
-        target[:] = as_dense(chunk)
-        if finite and not np.isfinite(target).all():
-            row, column = np.argwhere(~np.isfinite(target))[0]
-            raise InputError(
-                f"X holds {target[row, column]} in row {at + row}, column {band.start + column}. "
-                "Fill the gaps first; the estimators and HopFeatures do so themselves."
-            )
+        chunk = as_dense(chunk)
+        for own, block in zip(blocks, loaded, strict=True):
+            inside, of_band = overlap(own, band)
+            target = block[at : at + len(chunk), inside]
+            target[:] = chunk[:, of_band]
+            if finite and not np.isfinite(target).all():
+                row, column = np.argwhere(~np.isfinite(target))[0]
+                raise InputError(
+                    f"X holds {target[row, column]} in row {at + row}, column {own[inside][column]}. "
+                    "Fill the gaps first; the estimators and HopFeatures do so themselves."
+                )
 
-    for band in cut(columns, max(source.band, 1)):
+    for band in cut(range(blocks[0].start, blocks[-1].stop), max(source.band, 1)):
         visit(source, partial(store, band), range(len(source)), band, readers)
-    return block
+    return loaded
 
 
 def as_dense(chunk: Any) -> Array:
     return np.asarray(chunk.toarray() if sp.issparse(chunk) else chunk)
 
 
-def scan(X: Any, function: Callable[[Any], T], rows: range | None = None) -> list[T]:
+def scan(X: Any, function: Callable[[Any], T], rows: range | None = None, readers: int = 1) -> list[T]:
     """``function(chunk)`` for each chunk of rows of an array, frame or source, in order.
 
     Examples
@@ -126,7 +129,7 @@ def scan(X: Any, function: Callable[[Any], T], rows: range | None = None) -> lis
     """
     source = as_source(X)
     rows = range(len(source)) if rows is None else rows
-    return visit(source, lambda _, chunk: function(chunk), rows, range(source.shape[1]), 1)
+    return visit(source, lambda _, chunk: function(chunk), rows, range(source.shape[1]), readers)
 
 
 def take(X: Any, rows: Array) -> Any:
@@ -143,6 +146,6 @@ def take(X: Any, rows: Array) -> Any:
 
     if len(rows):
         for band in cut(range(source.shape[1]), max(source.band, 1)):
-            readers = reader_count(source.overhead(len(band)), 64 * CHUNK)
+            readers = reader_count(source.overhead(len(band)), 40 * CHUNK)
             visit(source, partial(pick, band), range(wanted[0], wanted[-1] + 1), band, readers)
     return taken
