@@ -90,6 +90,16 @@ def test_a_known_label_stands_apart_from_the_guess(cli, model):
     assert "1 isolated node," in summary
 
 
+def test_nodes_that_no_evidence_reaches_are_flagged(cli):
+    Path("edges.csv").write_text("source,target\na,b\nc,d\ne,f\n")
+    Path("nodes.csv").write_text("id,y\na,p\nb,\nc,q\nd,\ne,\nf,\n")
+    job = "edges.csv", "--nodes", "nodes.csv", "--label", "y"
+    for command in ("predict", *job, "--save", "model.npz"), ("apply", "model.npz", *job):
+        table, summary = predicted(cli, *command)
+        assert table.unreached[[1, 3, 4, 5]].tolist() == [False, False, True, True]
+        assert "No feature or label reaches" in summary
+
+
 def test_a_file_rewritten_in_place_is_read_again(cli, accounts):
     first, _ = predicted(cli, "predict", *JOB, "--model", "linear")
     calls = pd.read_csv("calls.csv")

@@ -40,22 +40,28 @@ def labels_in(data: Dataset, *parts: str) -> Array | None:
 
 
 def write_predictions(
-    data: Dataset, model: NodeClassifier, probabilities: Array, path: Path
+    data: Dataset, model: NodeClassifier, probabilities: Array, unreached: Array | None, path: Path
 ) -> Iterable[str]:
-    """Write one row per node, and return notes on what had to be changed for the format."""
+    """Write one row per node, and return notes on what was flagged or changed."""
     import numpy as np
     import pandas as pd
 
     from polyhop.io import write_table
+    from polyhop.io.wording import counted
 
     codes = model._decide(probabilities)
     table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_], copy=False)
     table.insert(0, "prediction", model.classes_[codes])
     table.insert(1, "confidence", probabilities[np.arange(len(codes)), codes])
     table.insert(2, "known_label", labels_in(data))
+    notes = []
+    if unreached is not None and unreached.any():
+        table["unreached"] = unreached
+        count = counted(int(unreached.sum()), "node")
+        notes.append(f"No feature or label reaches {count}: the column 'unreached' marks these guesses.")
     # The fixed names come first: an id column that shares one of them is the one to be renamed.
     table.index = pd.Index(data.graph.nodes, name=data.id_column + "_id" * (data.id_column in table))
-    return write_table(table, path)
+    return [*notes, *write_table(table, path)]
 
 
 def tell(topic: str, *sentences: str) -> None:

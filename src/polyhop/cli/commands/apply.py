@@ -33,6 +33,7 @@ def apply(
     Give --label if some labels are known: a model that learned from the labels of neighbours uses them.
     """
     from polyhop.io import check_table_name
+    from polyhop.models.auto import AutoPolyGNN
     from polyhop.models.storage import load
 
     check_table_name(out)
@@ -53,7 +54,10 @@ def apply(
         probabilities = estimator.set_params(**options).predict_proba(
             data.features, graph=data.graph, y=known
         )
-        notes = predictions.write_predictions(data, estimator, probabilities, out)
+        unreached = None
+        if isinstance(estimator, AutoPolyGNN):
+            unreached = estimator.unreached(data.features, data.graph, known)
+        notes = predictions.write_predictions(data, estimator, probabilities, unreached, out)
 
     predictions.tell_inputs(data)
     tell("Model", estimator.description_)

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from polyhop.models.base import NodeClassifier
 
 METRICS = "accuracy, balanced_accuracy, roc_auc, average_precision or log_loss"
+SOURCES = 4
+"""How many of the largest contributions the summary names."""
 
 
 @reads_inputs
@@ -64,7 +66,8 @@ def predict(
         data = read_within(inputs, options)
         _fit(estimator.set_params(**options), data)
         probabilities = estimator.label_distributions_
-        notes = predictions.write_predictions(data, estimator, probabilities, out)
+        unreached = getattr(estimator, "unreached_", None)
+        notes = predictions.write_predictions(data, estimator, probabilities, unreached, out)
         if save:
             estimator.reading_ = {name: getattr(inputs, name) for name in predictions.REPEATED}
             estimator.save(save)
@@ -75,6 +78,8 @@ def predict(
 
     predictions.tell_inputs(data)
     tell("Model", estimator.description_, *(estimator.encoder_.notes if estimator.encoder_ else ()))
+    if shares := list(getattr(estimator, "contributions_", {}).items())[:SOURCES]:
+        tell("Uses", ", ".join(f"{name} {share:.0%}" for name, share in shares))
     tell("Expect", f"{estimator.estimate_} on unseen nodes")
     predictions.tell_test_score(data, estimator, probabilities)
     tell("Wrote", ", ".join(str(path) for path in (out, save, report) if path), *notes)
