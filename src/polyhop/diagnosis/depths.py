@@ -7,7 +7,7 @@ import numpy as np
 
 from polyhop.diagnosis.heldout import HeldOut, hold_out
 from polyhop.diagnosis.problem import Hop, Problem
-from polyhop.diagnosis.separation import Interval, Separation, scatter, separation
+from polyhop.diagnosis.separation import Interval, Separation, separation
 from polyhop.diagnosis.verdict import enough_labels
 from polyhop.models.blas import serial_blas
 from polyhop.types import Array
@@ -58,21 +58,20 @@ class Depth:
 
 def measure(problem: Problem, max_depth: int, split: bool = True) -> tuple[HeldOut | None, tuple[Depth, ...]]:
     """The held-out evidence (None if the labels are too few), and a row for each depth."""
-    found: list[tuple[Separation, int]] = []
+    held, nothing, no_pairs = None, Interval(), np.full((len(problem.labels.classes),) * 2, np.nan)
+    found = [(Separation(nothing, nothing, nothing, no_pairs), 0)] * (max_depth + 1)
 
-    def watch(hop: Hop) -> None:
-        found.append((separation(problem.scatter(hop.rows)), hop.exponent))
+    def watch(depth: int, hop: Hop) -> None:
+        found[depth] = separation(problem.scatter(hop.rows)), hop.exponent
 
-    held, nothing = None, Interval()
     with serial_blas():
         if enough_labels(problem.labels.counts):
             held = hold_out(problem, max_depth, watch)
         elif problem.features is not None:
-            for hop in problem.hops(problem.features, max_depth):
-                watch(hop)
-        shares = _feature_borne(problem, found) if found and split else [np.nan] * (max_depth + 1)
-    no_pairs = np.full((len(problem.labels.classes),) * 2, np.nan)
-    found = found or [(Separation(nothing, nothing, nothing, no_pairs), 0)] * (max_depth + 1)
+            for depth, hop in enumerate(problem.hops(problem.features, max_depth)):
+                watch(depth, hop)
+    split = split and problem.features is not None
+    shares = _feature_borne(problem, found) if split else [np.nan] * (max_depth + 1)
 
     rows = []
     for k, (apart, exponent) in enumerate(found):
@@ -90,9 +89,15 @@ def _feature_borne(problem: Problem, found: list[tuple[Separation, int]]) -> lis
     """Noise that is independent from node to node shrinks from hop to hop just as white noise does."""
     white = np.random.default_rng(problem.seed).standard_normal((problem.graph.n_nodes, PROBES), np.float32)
     hops = problem.hops(white, len(found) - 1)
-    carried = [(separation(scatter(hop.rows, problem.codes)).noise.value, hop.exponent) for hop in hops]
+    carried = [(_spread(hop.rows, problem.codes), hop.exponent) for hop in hops]
     shares = []
     for (probe, power), (apart, exponent) in zip(carried, found, strict=True):
-        ratio = probe / carried[0][0] * found[0][0].noise.value / apart.noise.value
+        ratio = probe / (carried[0][0] or np.nan) * found[0][0].noise.value / apart.noise.value
         shares.append(float(np.minimum(ratio * 2.0 ** min(power - exponent, 256), 1) ** 2))
     return shares
+
+
+def _spread(rows: Array, codes: Array) -> float:
+    """The size of the deviations from the class means."""
+    means = np.transpose([np.bincount(codes, column) for column in rows.T]) / np.bincount(codes)[:, None]
+    return float(np.linalg.norm(rows - means[codes]))

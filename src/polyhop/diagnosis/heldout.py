@@ -1,7 +1,10 @@
 """Held-out scores with the graph and without it, at every depth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from operator import call
 
 import numpy as np
 
@@ -9,12 +12,18 @@ from polyhop.diagnosis.problem import Hop, Problem
 from polyhop.diagnosis.separation import Interval
 from polyhop.diagnosis.verdict import Comparison, Scorer, compare, past_peak
 from polyhop.diagnosis.witnesses import FOLDS, NARROW, Witnesses, side_by_side
+from polyhop.kernels.threads import run_tasks
 from polyhop.models.blas import serial_blas
 from polyhop.progress import report, working
 from polyhop.types import Array, Matrix
 
 LABEL_DEPTH = 6
 """Neighbours' labels are read up to this many hops away."""
+BATCH, BATCH_CELLS = 24, 1 << 26
+"""Fits wait in batches, to run on several threads. These bound the hops that are held meanwhile."""
+THREAD_CELLS = 1 << 16
+
+Watcher = Callable[[int, Hop], None]
 
 
 @dataclass(frozen=True)
@@ -27,10 +36,10 @@ class HeldOut:
     costs_from: int | None
 
 
-def hold_out(problem: Problem, depth: int, watch: Callable[[Hop], object] = lambda hop: None) -> HeldOut:
+def hold_out(problem: Problem, depth: int, watch: Watcher) -> HeldOut:
     """Score a blend of everything within ``k`` hops, for each ``k`` up to `depth`.
 
-    `watch` is shown each hop of the features, which spares the caller from computing them again.
+    `watch` is shown each depth and hop of the features, on any thread, so that they are computed once.
     """
     with serial_blas():
         sources = Witnesses(problem)
@@ -53,30 +62,49 @@ def hold_out(problem: Problem, depth: int, watch: Callable[[Hop], object] = lamb
 
 
 def _feature_witnesses(
-    problem: Problem, sources: Witnesses, depth: int, watch: Callable[[Hop], object]
+    problem: Problem, sources: Witnesses, depth: int, watch: Watcher
 ) -> tuple[list[list[Array]], list[list[Array]]]:
     """By depth: the linear witnesses of the hop under the chosen operator and direction, and the others."""
     own: list[list[Array]] = [[] for _ in range(depth + 1)]
     others: list[list[Array]] = [[] for _ in range(depth + 1)]
     if (X := problem.features) is None:
         return own, others
+    cells = len(problem.labels.rows) * X.shape[1]
+    fits = _fits(problem, sources, depth, watch)
+    while batch := list(islice(fits, min(max(BATCH_CELLS // cells, 1), BATCH))):
+        tasks = [fit for _, _, fit in batch]
+        results = run_tasks(call, tasks) if cells >= THREAD_CELLS else map(call, tasks)
+        for (k, is_own, _), witnesses in zip(batch, results, strict=True):
+            (own if is_own else others)[k] += witnesses or []
+        report("Scoring each depth", batch[-1][0], depth + 1)
+    report("Scoring each depth", depth + 1, depth + 1)
+    others[0] += sources.wide
+    return own, others
+
+
+def _fits(
+    problem: Problem, sources: Witnesses, depth: int, watch: Watcher
+) -> Iterator[tuple[int, bool, Callable[[], list[Array] | None]]]:
+    """Propagate, and yield the work on each hop: its depth, whether it is that hop's own, and a task."""
+    X: Matrix = problem.features
     joint: list[Matrix] = []
-    walks = zip(*(problem.hops(X, depth, direction) for direction in problem.directions), strict=True)
+    ways = problem.directions[: 2 if X.shape[1] <= NARROW else 1]  # Wide features go one hop the other way.
+    walks = zip(*(problem.hops(X, depth, direction) for direction in ways), strict=True)
     for k, hops in enumerate(walks):
-        report("Scoring each depth", k, depth + 1)
-        watch(hops[0])
         blocks, means = [hop.rows for hop in (hops if k else hops[:1])], []
-        if k == 1 and problem.operator != "rw":  # Without the node's own features, which may cancel theirs.
-            means = [problem.neighbor_mean(X, direction) for direction in problem.directions]
-        own[k] = sources.of_features(blocks[0])
-        others[k] = [sources.ridge(block) for block in blocks[1:] + means]
+        if k == 1:  # Neighbours without the node's own features, which may cancel theirs.
+            wanted = problem.directions[len(ways) if problem.operator == "rw" else 0 :]
+            means = [problem.neighbor_mean(X, direction) for direction in wanted]
+        yield k, True, partial(sources.of_features, blocks[0])
+        yield k, False, partial(watch, k, hops[0])
+        for block in blocks[1:] + means:
+            yield k, False, partial(sources.of_features, block)
         if k == 0:  # A strong model without the graph keeps the graph from taking undue credit.
-            others[0] += sources.wide + sources.of_bands(blocks[0])
+            yield k, False, partial(sources.of_bands, blocks[0])
         if (len(joint) + len(blocks)) * X.shape[1] <= NARROW and k <= LABEL_DEPTH:
             joint += means or blocks
-            others[k] += sources.of_features(side_by_side(joint)) if k else []
-    report("Scoring each depth", depth + 1, depth + 1)
-    return own, others
+            if k:
+                yield k, False, partial(sources.of_features, side_by_side(joint))
 
 
 class Blend:

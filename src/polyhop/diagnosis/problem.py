@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ class Problem:
             units = np.divide(1, scaling.factor, out=np.zeros(width), where=scaling.factor > 0)
         return replace(bare, features=features, units=units, notes=encoder.notes)
 
-    @property
+    @cached_property
     def codes(self) -> Array:
         """The classes of the labeled nodes."""
         return np.asarray(self.labels.codes[self.labels.rows])

@@ -118,7 +118,8 @@ def scatter(rows: Matrix, codes: Array, units: Array | None = None) -> Scatter:
     for code in np.flatnonzero(counts > 1):
         block, count = blocks[code], counts[code]
         products = block @ means.T
-        squares = (block * block).sum(axis=1) - 2 * products[:, code] + gram[code, code]
+        lengths = (block * block).sum(axis=1) if sp.issparse(block) else np.vecdot(block, block)
+        squares = lengths - 2 * products[:, code] + gram[code, code]
         squares = squares.clip(0) * count / (count - 1)
         variance[code], error[code] = squares.mean(), squares.var(ddof=1) / count
         along[code] = (products - products[:, [code]]).var(axis=0, ddof=1)

@@ -19,6 +19,8 @@ FULL_CLASS = 10
 CHANCE_VARIANCE = 3.5
 """Held-out results near chance are not independent: each label is both a test and another node's lesson,
 and each edge is seen from both ends. This factor on their variance is set by simulation."""
+CLOSE = 1.3
+"""Standard errors within which a shallower depth is preferred to the best."""
 DRAWS = 4000
 
 
@@ -36,7 +38,7 @@ class Comparison:
     chance : float
         The score of a constant guess.
     depth : int
-        The smallest depth that helps and is within a standard error of the best that does; 0 if none helps.
+        The smallest depth that helps and is close to the best that does; 0 if none helps.
     """
 
     metric: str
@@ -137,7 +139,7 @@ def compare(scorer: Scorer, credits: list[Array]) -> Comparison:
 
     def is_close(depth: int) -> bool:
         lead = credits[best] - credits[depth]
-        return bool(scorer.mean(lead) ** 2 <= scorer.variance(lead))
+        return bool(scorer.mean(lead) <= CLOSE * scorer.variance(lead) ** 0.5)
 
     return Comparison(scorer.metric, scores, gains, chance, next(filter(is_close, helpful), 0))
 

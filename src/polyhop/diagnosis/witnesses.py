@@ -21,7 +21,7 @@ from polyhop.types import Array, Matrix
 FOLDS = 8
 MAX_SCORED = 16_000
 MAX_SCORED_CELLS = 1 << 21
-TUNING_ROWS = 2000
+TUNING_ROWS = 1500
 """Rows on which the strength of a ridge is chosen."""
 FAINT = 1e-4
 """Votes this close to the class shares may be rounding, which depends on a node's position."""
