@@ -80,6 +80,7 @@ def test_padding_in_pairs_is_not_the_last_node():
         ("ann,bo\na,b\nb,c\n", {"edges_header": 1}),
         ("a:b\nb:c\n", {"separator": ":"}),
         ("a,b,-1\nb,c,\n", {"weighted": False}),
+        ("a b 1082040961\nb c 1082155839\n", {}),
         ("a b {}\nb c {}\n", {}),
         ("source,target,year\na,b,1999\nb,c,2001\n", {}),
     ],

@@ -44,6 +44,15 @@ def test_attributes_weights_and_direction(form, kind, tmp_path, edges_of):
         np.testing.assert_array_equal(data.features, [[31], [2], [np.nan], [5]])
 
 
+def test_names_or_numbers_are_the_ids_as_the_node_table_needs(file):
+    nodes = 'node [ id 5 label "a" ] node [ id 6 label "b" ]'
+    path = file("g.gml", f"graph [ {nodes} edge [ source 5 target 6 ] ]")
+    assert ph.read(path).graph.nodes.tolist() == ["a", "b"]
+    assert ph.read(path, id="id").graph.nodes.tolist() == [5, 6]
+    assert ph.read(path, file("n.csv", "id\n6\n5\n")).graph.nodes.tolist() == [6, 5]
+    assert ph.read(path, file("n.csv", "id\nb\na\n")).graph.nodes.tolist() == ["b", "a"]
+
+
 def test_an_edge_listed_both_ways_is_not_doubled(file, edges_of):
     edges = "edge [ source 1 target 2 value 3 ] edge [ source 2 target 1 value 3 ]"
     data = ph.read(file("g.gml", f'Creator "directed 1"\ngraph [ node [ id 1 ] node [ id 2 ] {edges} ]'))

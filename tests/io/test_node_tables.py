@@ -157,6 +157,14 @@ def test_each_column_is_used_or_mentioned(read):
     assert (len(forced["bio"].cat.categories), forced["zip"].max(), "grade" in forced) == (40, 21, False)
 
 
+def test_categories_of_a_frame_stay_categories(file):
+    nodes = pd.DataFrame(
+        {"id": list("abc"), "band": pd.cut([1, 2, 9], [0, 5, 10]), "code": pd.Categorical([7, 8, 7])}
+    )
+    features = ph.read(file("e.csv", EDGES), nodes).features
+    assert features.to_dict("list") == {"band": ["(0, 5]", "(0, 5]", "(5, 10]"], "code": ["7", "8", "7"]}
+
+
 def test_repeated_column_names_are_told_apart(read):
     data = read(EDGES, "id,x,x\na,1,2\nb,3,4\nc,5,6\n")
     assert (list(data.features), said(data, "'x_2'")) == (["x", "x_2"], True)

@@ -24,6 +24,8 @@ NUMBERS = "id,x\na,1.5\nb,2.5\nc,{}\n"
         ("\n# only a comment\n", None, {}, "has no rows"),
         ("source,target\n", None, {}, "has no edges"),
         ("a\nb\n", None, {}, "an edge needs two"),
+        ("0,1,0,0,1\n" * 5, None, {}, "adjacency matrix"),
+        (EDGES, "id,y\na,red\nb,x\nc,x\n", {"label": "red"}, "no label column 'red'"),
         (EDGES + "c\nd,e\n", None, {}, "line 4: found 1 cell where the header has 2"),
         (EDGES + "\nc,d,e\n", None, {}, "line 5: found 3 cells"),
         ("1,2\n" * 5 + "1,2,3\n" * 30, None, {}, "line 6: found 3 cells where the first row has 2"),

@@ -82,7 +82,6 @@ FORMS = {
     "thousands commas": lambda text: text.replace(",1200,", ',"1,200",').replace("1200.25", '"1,200.25"'),
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.replace(",", "\t").encode("utf-16"),
-    "UTF-16 without a mark": lambda text: text.encode("utf-16-le"),
     "Windows-1252": lambda text: text.encode("cp1252"),
     "decomposed accents": lambda text: text.replace("ü", "u\u0308").replace("NA,Zoë", "NA,Zoe\u0308"),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -115,6 +114,22 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_text_forms(form, read, edges_of):
     check(read(FORMS[form](EDGES), FORMS[form](NODES), label="team"), edges_of)
+
+
+@pytest.mark.parametrize("form", ["decimal commas", "UTF-16", "title", "reversed columns"])
+def test_the_command_predicts_the_same(form, cli, file, tmp_path):
+    for name, change in ("clean", str), ("other", FORMS[form]):
+        edges, nodes = file("e.csv", change(EDGES)), file("n.csv", change(NODES))
+        assert cli("predict", edges, "--nodes", nodes, "--label", "team", "-o", f"{name}.csv").code == 0
+    clean, other = (pd.read_csv(tmp_path / f"{name}.csv") for name in ("clean", "other"))
+    pd.testing.assert_frame_equal(clean, other, atol=1e-4)
+
+
+def test_other_encodings_can_be_named(read, edges_of):
+    texts = EDGES.encode("utf-16-le"), NODES.encode("utf-16-le")
+    with pytest.raises(ph.InputError, match="UTF-16 without a byte-order mark"):
+        read(*texts)
+    check(read(*texts, label="team", encoding="utf-16-le"), edges_of)
 
 
 def zipped(data):

@@ -1,12 +1,12 @@
 """Put the edges, the node table, the labels and the features together."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from polyhop.dataset import Dataset
 from polyhop.errors import InputError
@@ -19,10 +19,10 @@ from polyhop.io.label_files import label_column, label_rows, table_of_array
 from polyhop.io.labels import read_labels, read_split
 from polyhop.io.layout import Hints
 from polyhop.io.loading import as_path, is_frame, load_table
-from polyhop.io.nodes import Key, check_no_totals, find_key, join
+from polyhop.io.nodes import Key, check_no_totals, find_key, holds, join
 from polyhop.io.options import Options
 from polyhop.io.source import format_of
-from polyhop.io.table import Table, first, is_scalar
+from polyhop.io.table import Table
 from polyhop.io.wording import counted, listed, quoted
 from polyhop.progress import working
 from polyhop.types import Array
@@ -37,6 +37,7 @@ def assemble(edges: Any, nodes: Any, labels: Any, features: Any, options: Option
         nodes, features = None, nodes
     with working("Reading the nodes"):
         table = None if nodes is None else _load(nodes, "nodes", options)
+        notes += [] if table is None else table.notes
         label_table = None if labels is None else _load_labels(labels, options)
         if features is not None:
             features = arrays.as_features(*_load_arrays(features, "The feature array"))
@@ -96,18 +97,14 @@ def _load_edges(
 ) -> Edges:
     path = as_path(source)
     if path is not None and format_of(path) in markup.FORMATS:
-        return markup.read_markup(path, options, nodes is None and labels is None, notes)
+        other = labels if nodes is None and labels and len(labels.names) > 1 else nodes
+        return markup.read_markup(path, options, partial(holds, other, options.id) if other else None, notes)
     if not _is_table(source):
         return arrays.edges_from_arrays(*_load_arrays(source, "The graph"), options, notes)
-
-    def is_node(text: str) -> bool:
-        assert nodes is not None
-        columns = [i for i, values in enumerate(nodes.columns) if is_scalar(values)]
-        likely = nodes.search(options.id or "id") or columns[:20] + columns[20:][-5:]
-        return any(first(pc.equal(nodes.text(i), text)) is not None for i in likely)
-
     names = [name for name in (options.source, options.target, options.weight) if name]
-    hints = Hints("edges", options.headers["edges"], names, None if nodes is None else is_node)
+    hints = Hints(
+        "edges", options.headers["edges"], names, partial(holds, nodes, options.id) if nodes else None
+    )
     edges = edges_from_table(load_table(source, hints, options), options, notes, alone=nodes is None)
     pa.default_memory_pool().release_unused()
     return edges
@@ -118,10 +115,10 @@ def _place_nodes(
 ) -> tuple[Edges, Table | None, Key]:
     """The edges over the nodes in their final order, and the table that describes those nodes, if any."""
     if table is not None:
-        notes += table.notes
         if edges.attributes or edges.features is not None or edges.labels is not None:
             notes.append(f"{edges.name}: did not use what it says of its nodes, as {table.name} is given.")
-        reserved = [*table.search(options.label), *table.search(options.split)]
+        others = options.label, options.split, *(options.columns or ())
+        reserved = [column for name in others for column in table.search(name)]
         key = find_key(table, edges.ids, options.id, reserved, edges.numbered)
         check_no_totals(table, key)
         notes.append(key.note(table))

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from polyhop.errors import InputError
-from polyhop.io.layout import Hints, find_layout
+from polyhop.io.layout import MAX_TITLE_ROWS, Hints, find_layout
 from polyhop.io.limits import check_columns
 from polyhop.io.names import endpoint_pair
 from polyhop.io.parsing import Text, parse
@@ -19,15 +19,19 @@ from polyhop.io.wording import counted, quoted
 SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 """In order of preference among those that split the rows equally well."""
 SAMPLE_ROWS = 100
-SAMPLE_CHARACTERS = 1 << 18
+SAMPLE_CHARACTERS = 1 << 15
 
 
 def read_delimited(path: Path, hints: Hints, separator: str | None, encoding: str | None) -> Table:
     """Read a text table, with every column as text."""
     notes: list[str] = []
     text = Text(path, read_utf8(path, encoding, notes))
-    if text.data[:1000].count(0) > 10 or text.data[:4] in (b"PK\x03\x04", b"PAR1"):
-        raise InputError(f"{path} is not a text file. Give it the extension of its format, such as .xlsx.")
+    head = text.data[:1000]
+    if head.count(0) > len(head) / 10 or head.startswith((b"PK\x03\x04", b"PAR1")):
+        raise InputError(
+            f"{path} is not a text file. Give it the extension of its format, such as .xlsx. "
+            "If it is UTF-16 without a byte-order mark, use `encoding='utf-16-le'`."
+        )
     top, comments, declared = _skip_comments(text, hints.header)
     if separator is not None:
         separator = {name: mark for mark, name in SEPARATORS.items()}.get(separator, separator)
@@ -84,7 +88,7 @@ def _sample(lines: Iterator[str]) -> list[str]:
     for line in filter(str.strip, lines):
         sample.append(line)
         size += len(line)
-        if len(sample) == SAMPLE_ROWS or (size > SAMPLE_CHARACTERS and len(sample) > 5):
+        if len(sample) == SAMPLE_ROWS or (size > SAMPLE_CHARACTERS and len(sample) > MAX_TITLE_ROWS):
             break
     return sample
 

@@ -22,10 +22,13 @@ from polyhop.io.names import (
 )
 from polyhop.io.numbering import factorize, renumber
 from polyhop.io.options import Options
-from polyhop.io.table import Column, Table, as_text, every, first, matches
+from polyhop.io.table import Column, Table, as_text, every, first, is_scalar, matches
 from polyhop.io.values import Parser
 from polyhop.io.wording import listed, quoted
 from polyhop.types import Array
+
+EARLIEST_TIMESTAMP = 5e8
+"""A nameless column of larger numbers holds times in seconds since 1970, as in SNAP's temporal graphs."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +103,7 @@ def edges_from_table(table: Table, options: Options, notes: list[str], alone: bo
     if options.directed is None and kind is not None and str(table.columns[kind][0]).lower() == "directed":
         notes.append(f"{table.name}: the edges are marked Directed; `directed=True` keeps their direction.")
     ids, (sources, targets) = _number(table, ends, alone, notes)
-    weights = None if weight is None else read_weights(table, weight, ends, options)
+    weights = None if weight is None else read_weights(table, weight, ends, options, notes)
     where = replace(table, columns=[]).where  # It must not keep the table in memory.
     return Edges(table.name, ids, sources, targets, weights, bool(options.directed), where)
 
@@ -116,6 +119,11 @@ def _endpoint_columns(table: Table, options: Options) -> tuple[int, int]:
         for name, purpose in ((options.source, "source"), (options.target, "target"))
     ]
     named = endpoint_pair(table.names) or ()
+    if not named and given == [None, None] and _looks_like_matrix(table):
+        raise InputError(
+            f"{table.name} looks like an adjacency matrix. List one edge on each row, or save it as .npy or "
+            "Matrix Market. If it is a list, name its columns with `source=` and `target=`."
+        )
     taken = [*given, table.find(options.weight, "weight") if options.weight else None]
     other = (*WEIGHTS, "id", "edgeid", "index", "type", "date", "time", "timestamp")
     free = [i for i in range(len(table.names)) if i not in taken]
@@ -133,6 +141,13 @@ def _endpoint_columns(table: Table, options: Options) -> tuple[int, int]:
     return ends[0], ends[1]
 
 
+def _looks_like_matrix(table: Table) -> bool:
+    width = len(table.names)
+    if width < 5 or len(table) not in (width, width - 1):
+        return False
+    return all(is_scalar(v) and every(matches(as_text(v), r"[\d.,eE+ -]+")) for v in table.columns[1:])
+
+
 def weight_column(table: Table, ends: tuple[int, int], options: Options) -> int | None:
     """The column that was named, or one with a weight's name, or the third of three without names."""
     if options.weighted is False:
@@ -145,9 +160,11 @@ def weight_column(table: Table, ends: tuple[int, int], options: Options) -> int 
         if "weight" in key(table.names[found]) or Parser(table, options).parse(found):
             return found
     if options.weighted or (not table.has_header and len(others) == 1):
-        numeric = [i for i in others if (v := Parser(table, options).parse(i)) and v.kind == "number"]
-        if len(numeric) == 1:
-            return numeric[0]
+        parsed = {i: Parser(table, options).parse(i) for i in others}
+        numeric = {i: values.array for i, values in parsed.items() if values and values.kind == "number"}
+        for column, numbers in numeric.items():
+            if len(numeric) == 1 and (options.weighted or not (numbers > EARLIEST_TIMESTAMP).all()):
+                return column
     if options.weighted:
         raise InputError(
             f"{table.name}: cannot tell which of {listed(table.names)} holds weights. Name it with `weight=`."
@@ -155,11 +172,15 @@ def weight_column(table: Table, ends: tuple[int, int], options: Options) -> int 
     return None
 
 
-def read_weights(table: Table, column: int, ends: tuple[int, int], options: Options) -> Array:
+def read_weights(
+    table: Table, column: int, ends: tuple[int, int], options: Options, notes: list[str]
+) -> Array:
     """A column of weights, each finite and not negative."""
     parsed = Parser(table, options).parse(column, required=True)
     assert parsed is not None
     weights = parsed.array
+    if parsed.remark:
+        notes.append(f"{table.name}: read {quoted(table.names[column])} {parsed.remark}.")
     if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
         row = int(bad.argmax())
         source, target = (quoted(table.columns[end][row]) for end in ends)

@@ -193,9 +193,9 @@ def _unusable(table: Table, column: int) -> str | None:
 
 def _has_leading_zeros(text: Column, parsed: Values) -> bool:
     """Whether the column holds codes such as ``007``, which are not amounts."""
-    if text.type != pa.string() or parsed.kind != "number" or (np.modf(parsed.array[:100])[0] > 0).any():
+    if not parsed.may_be_padded or text.type != pa.string() or parsed.kind != "number":
         return False
-    if pc.max(pc.binary_length(text)).as_py() == 1:
+    if (np.modf(parsed.array[:100])[0] > 0).any():
         return False
     return bool(pc.any(matches(text.filter(pc.starts_with(text, "0")), r"\d\d+")).as_py())
 

@@ -108,9 +108,12 @@ def find_layout(
 def _guess_header(name: str, rows: list[Row], hints: Hints, recurs: Callable[[str], bool]) -> int | None:
     """The position of the header among `rows`. Rows are skipped as titles only above a header."""
     width = Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    for top, (_, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
+    for top, (line, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
         if len(cells) >= width and sum(map(bool, cells)) > 1 and hints.fit(cells):
-            return top
+            # Directly below a likely header, it is a cell that happens to spell a column's name.
+            above = rows[0].cells
+            in_body = len(above) == width and all(above) and hints.fit(above, loosely=True)
+            return 0 if in_body and line - rows[0].line == top else top
         if len(cells) == width > 1 and all(map(NUMBER.fullmatch, cells)):
             break
     for top, (line, cells) in enumerate(rows[: MAX_TITLE_ROWS + 1]):
@@ -128,7 +131,6 @@ def _guess_header(name: str, rows: list[Row], hints: Hints, recurs: Callable[[st
         if verdict:
             return top
         break
-    body = [row.cells for row in rows[1:] if len(row.cells) == width]
     ragged_header = len(rows[0].cells) != width and hints.fit(rows[0].cells, True)
     return 0 if ragged_header else None
 

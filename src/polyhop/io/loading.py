@@ -93,8 +93,17 @@ def _from_pandas(name: str, frame: Any) -> Table:
         levels = enumerate(frame.index.names)
         own = {column for column, _ in columns}
         columns[:0] = [(str(n or ""), frame.index.get_level_values(i)) for i, n in levels if n not in own]
-    dense = (v.array.to_dense() if isinstance(v.dtype, pd.SparseDtype) else v for _, v in columns)
-    return Table(name, [column for column, _ in columns], list(map(from_values, dense)))
+
+    def convert(values: Any) -> Column:
+        if isinstance(values.dtype, pd.SparseDtype):
+            values = values.array.to_dense()
+        elif (
+            isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.categories.dtype.kind not in "biu"
+        ):
+            values = values.array.rename_categories(str)
+        return from_values(values)
+
+    return Table(name, [column for column, _ in columns], [convert(values) for _, values in columns])
 
 
 def _decoded(column: Column) -> Column:

@@ -8,6 +8,7 @@ import io
 import re
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from polyhop.io.nodes import row_ids
 from polyhop.io.options import Options
 from polyhop.io.records import from_records
 from polyhop.io.source import format_of, open_bytes, read_utf8, reading
-from polyhop.io.table import Table
+from polyhop.io.table import Table, every, is_scalar, matches
 from polyhop.io.wording import counted, quoted
 
 FORMATS = {".graphml": "GraphML", ".graphmlz": "GraphML", ".gexf": "GEXF", ".gml": "GML"}
@@ -30,8 +31,10 @@ NAMESPACES = {"GraphML": "http://graphml.graphdrawing.org/xmlns", "GEXF": "http:
 DRAWING = ("viz", "graphics", "LabelGraphics", "shape_type")
 
 
-def read_markup(path: Path, options: Options, rename: bool, notes: list[str]) -> Edges:
-    """Read a graph with its node attributes. With `rename`, ``options.id`` names the attribute of ids."""
+def read_markup(
+    path: Path, options: Options, is_node: Callable[[str], bool] | None, notes: list[str]
+) -> Edges:
+    """Read a graph with its node attributes. `is_node` searches the node table, if there is one."""
     form = FORMATS[format_of(path)]
     with reading(path, form), warnings.catch_warnings(action="ignore"):
         graph, directed = _gml(path, options, notes) if form == "GML" else _xml(path, form, notes)
@@ -43,7 +46,7 @@ def read_markup(path: Path, options: Options, rename: bool, notes: list[str]) ->
     nodes = replace(
         from_records(path.name, records), typed=False, locate=lambda i: f"node {quoted(names[i])}"
     )
-    nodes = _ids_first(nodes, options.id if rename else None, form == "GML", notes)
+    nodes = _ids_first(nodes, _id_column(nodes, form, options, is_node, notes))
     pairs = list(graph.edges(data=True))
     position = {node: i for i, node in enumerate(names)}
     sources, targets = (np.array([position[pair[end]] for pair in pairs], np.int32) for end in (0, 1))
@@ -54,7 +57,7 @@ def read_markup(path: Path, options: Options, rename: bool, notes: list[str]) ->
     weights = None
     if column is not None:
         table.columns[column] = pc.fill_null(table.text(column), "1")
-        weights = read_weights(table, column, (0, 1), options)
+        weights = read_weights(table, column, (0, 1), options, notes)
     directed = directed if options.directed is None else options.directed
     notes.append(
         f"{path.name}: {'directed' if directed else 'undirected'} edges, "
@@ -69,26 +72,29 @@ def _record(head: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
     return head | {f"{name}_2" if name in head else name: value for name, value in kept.items()}
 
 
-def _ids_first(nodes: Table, name: str | None, by_label: bool, notes: list[str]) -> Table:
-    """Put the chosen ids in place of the file's own. GML's ids are mere numbers, and its labels the names."""
-    if name is not None:
-        column = nodes.find(name, "id")
-    elif by_label and "label" in nodes.names:
-        column = nodes.names.index("label")
-        if pc.count_distinct(nodes.text(column)).as_py() < len(nodes):
-            return nodes
-        notes.append(f"{nodes.name}: the node ids are the labels; `id='id'` takes the numbers instead.")
-    elif "label" in nodes.names and nodes.text(nodes.names.index("label")).equals(nodes.text(0)):
-        column = nodes.names.index("label")  # GEXF writers repeat the id as the label.
-        return replace(nodes, names=_without(nodes.names, column), columns=_without(nodes.columns, column))
-    else:
-        return nodes
-    order = [column, *(i for i in range(1, len(nodes.names)) if i != column)]
+def _id_column(
+    nodes: Table, form: str, options: Options, is_node: Callable[[str], bool] | None, notes: list[str]
+) -> int:
+    """The file's own ids, or else the names beside them where those ids are mere numbering."""
+    if is_node is None and options.id is not None:
+        return nodes.find(options.id, "id")
+    own = nodes.text(0)
+    names = [i for name in ("name", "label") if name != options.label for i in nodes.search(name)]
+    names = [i for i in names if is_scalar(nodes.columns[i])]
+    names = [i for i in names if pc.count_distinct(nodes.text(i)).as_py() == len(nodes)]
+    choices = [*names, 0] if form == "GML" or every(matches(own, r"n\d+")) else [0, *names]
+    column = next((i for i in choices if is_node is None or is_node(nodes.text(i)[0].as_py())), choices[0])
+    if column:
+        advice = "" if is_node else "; `id='id'` takes the file's own"
+        notes.append(f"{nodes.name}: the node ids are in {quoted(nodes.names[column])}{advice}.")
+    return column
+
+
+def _ids_first(nodes: Table, column: int) -> Table:
+    """Put the chosen ids in place of the file's own, and drop the label that GEXF writers copy from them."""
+    copies = [i for i in nodes.search("label") if nodes.columns[i].equals(nodes.columns[column])]
+    order = [column, *(i for i in range(1, len(nodes.names)) if i not in (column, *copies))]
     return replace(nodes, names=[nodes.names[i] for i in order], columns=[nodes.columns[i] for i in order])
-
-
-def _without(items: list[Any], position: int) -> list[Any]:
-    return items[:position] + items[position + 1 :]
 
 
 def _gml(path: Path, options: Options, notes: list[str]) -> tuple[Any, bool]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from polyhop.io.wording import quoted
@@ -26,6 +27,7 @@ ENDPOINTS = (
 WEIGHTS = ("weight", "weights", "edgeweight", "w", "value", "strength", "count")
 IDS = ("id", "nodeid", "node", "vertexid", "vertex")
 LABELS = ("label", "labels", "class", "target", "y")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)([\W_]|$))|[a-z](Id|ID)$")
 NEO4J = re.compile(
     r"(?P<name>[^:]*):(?P<role>ID|START_ID|END_ID|LABEL|TYPE|IGNORE"
     r"|(?i:int|long|short|byte|float|double|boolean|char|string|date|datetime|localdatetime))"
@@ -33,6 +35,7 @@ NEO4J = re.compile(
 )
 
 
+@lru_cache(1 << 14)
 def key(name: str) -> str:
     """A name without case, spaces or punctuation.
 
@@ -72,8 +75,7 @@ def endpoint_pair(names: Sequence[str]) -> tuple[int, int] | None:
 
 def is_id_name(name: str) -> bool:
     """Whether a name such as ``id``, ``user_id`` or ``paperId`` marks identifiers."""
-    pattern = r"(?i:(^|[\W_])(id|uuid|guid)([\W_]|$))|[a-z](Id|ID)$"
-    return bool(re.search(pattern, name)) or key(name) in ("nodeid", "userid", "node", "vertex", "index")
+    return bool(ID_NAME.search(name)) or key(name) in ("nodeid", "userid", "node", "vertex", "index")
 
 
 def is_row_number(name: str) -> bool:

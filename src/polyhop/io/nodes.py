@@ -15,7 +15,8 @@ from polyhop.io.table import Column, Table, as_text, every, first, is_scalar, ma
 from polyhop.io.wording import counted, listed, quoted
 from polyhop.types import Array
 
-MAX_CANDIDATES = 50
+MAX_CANDIDATES = 25
+"""A column without an id's name is tried only if it is among this many from either end."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,9 @@ def find_key(
 def _candidates(table: Table, reserved: list[int]) -> list[list[int]]:
     """Columns that may hold ids: those named so, those named like keys, others, and saved row numbers."""
     groups: list[list[int]] = [[], [], [], []]
+    taken = set(reserved)
     for column, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
-        if column in reserved or not is_scalar(values):
+        if column in taken or not is_scalar(values):
             continue
         if is_row_number(name):
             groups[3 if table.text(column)[:2].to_pylist() in (["0", "1"], ["1", "2"]) else 1].append(column)
@@ -110,9 +112,15 @@ def _candidates(table: Table, reserved: list[int]) -> list[list[int]]:
             groups[0].append(column)
         elif key(name) in ("name", "key") or (column == 0 and not table.has_header):
             groups[1].append(column)
-        elif len(groups[2]) < MAX_CANDIDATES and _looks_distinct(values):
+        elif min(column, len(table.names) - column) < MAX_CANDIDATES and _looks_distinct(values):
             groups[2].append(column)
     return groups
+
+
+def holds(table: Table, name: str | None, text: str) -> bool:
+    """Whether `text` is in the id column of this `name`, or in any that may turn out to be the id column."""
+    columns = table.search(name) or [column for group in _candidates(table, [])[:3] for column in group]
+    return any(match(pa.array([text]), table.text(column))[0] >= 0 for column in columns)
 
 
 def _is_names(table: Table, column: int | None) -> bool:

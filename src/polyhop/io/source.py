@@ -20,7 +20,7 @@ from polyhop.io.wording import listed, quoted
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 Bytes: TypeAlias = bytes | mmap.mmap
 
-ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+ENCODINGS = ["utf_16", "cp1252"]
 
 
 def format_of(path: Path) -> str:
@@ -97,7 +97,7 @@ def read_utf8(path: Path, encoding: str | None, notes: list[str], lines: bool = 
             return str(data, encoding).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(f"{path} cannot be read in the encoding {quoted(encoding)}: {error}.") from error
-    if b"\0" not in data[:2] and _is_utf8(data):
+    if _is_utf8(data):
         return data[3:] if data[:3] == codecs.BOM_UTF8 else data
     import charset_normalizer
 

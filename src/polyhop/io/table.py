@@ -157,7 +157,8 @@ def from_values(values: Any) -> Column:
     """A column from Python values; text, if they share no type."""
     try:
         return pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
         import pandas as pd
 
-        return pa.array([None if pd.isna(value) is True else str(value) for value in values], pa.string())
+        spelled = (None if pd.isna(value) is True else str(value) for value in values)
+        return pa.array([text and text.encode(errors="backslashreplace") for text in spelled], pa.string())

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from polyhop.errors import InputError
 from polyhop.io.options import Options
-from polyhop.io.table import NO_TEXT, Column, Table, every, first, matches, whole
+from polyhop.io.table import NO_TEXT, Column, Table, every, first, matches, padded_bytes, whole
 from polyhop.io.wording import quoted
 from polyhop.types import Array
 
@@ -42,11 +42,13 @@ class Values:
     """A column as numbers, NaN where empty.
 
     `kind` is "number", "boolean" or "date" (days since 1970); `remark` is a guess that the user should see.
+    `may_be_padded` is false where no cell can have had leading zeros.
     """
 
     array: Array
     kind: str = "number"
     remark: str = ""
+    may_be_padded: bool = True
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class Parser:
 
     def _parse_plain(self, text: Column) -> Values | None:
         """The quick way, for a column of nothing but numbers without marks for thousands."""
+        if (digits := _single_digits(text)) is not None:
+            return Values(digits.astype(np.float64), may_be_padded=False)
         mark = self.options.decimal or self._table_mark or ("" if self.table.local_numbers else ".")
         if mark != "." and pc.any(pc.match_substring(text, ".")).as_py():
             return None
@@ -188,6 +192,15 @@ class Parser:
                 "Correct it or empty the cell."
             )
         return Values(days, "date", remark)
+
+
+def _single_digits(text: Column) -> Array | None:
+    """The numbers in a column whose every cell is one digit, as in a table of word counts."""
+    if text.null_count or len(text) == 0 or len(text[0].as_py()) != 1:
+        return None
+    data, offsets = padded_bytes(whole(text))
+    digits = data[: len(text)] - np.uint8(ord("0"))
+    return digits if np.array_equal(offsets, np.arange(len(offsets))) and digits.max() < 10 else None
 
 
 def _evident_mark(words: Column) -> str | None:
