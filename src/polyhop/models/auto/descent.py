@@ -17,7 +17,7 @@ def minimize(
     x: Array,
     tolerance: float,
 ) -> Array:
-    """Descend from `x` until a step promises less than `tolerance`.
+    """Descend from `x` until a step promises less than a share `tolerance` of the value.
 
     `objective` returns a convex function's value and gradient. `precondition` multiplies by an estimate of
     the inverse Hessian.
@@ -32,7 +32,7 @@ def minimize(
         direction = precondition(direction)
         for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
             direction += (share - np.vdot(change, direction) / curvature) * step
-        if (promised := float(np.vdot(gradient, direction))) < tolerance:
+        if (promised := float(np.vdot(gradient, direction))) <= tolerance * value + 1e-3:
             break
         for length in (0.4**k for k in range(12)):
             trial, slope = objective(x - length * direction)

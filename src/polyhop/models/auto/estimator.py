@@ -100,7 +100,7 @@ class AutoPolyGNN(NodeClassifier):
         graph : Graph, or anything that it takes
             Without one, the model uses the features alone.
         validation : mask, optional
-            The labels under the mask help to choose among candidates, and count in `estimate_`. They fit
+            The labels under the mask help to choose among candidates, and give `estimate_`. They fit
             nothing, and no node sees them.
         """
         if self.metric is not None:

@@ -93,6 +93,13 @@ class Copies:
         np.subtract.at(counts, (self.copy[self.hidden], self.labels.codes[self.hidden]), 1)
         return counts
 
+    @cached_property
+    def group_shares(self) -> Array:
+        """The share of each class among the labels outside each group, (groups, classes)."""
+        counts = np.tile(self.labels.counts + 1, (GROUPS, 1))
+        np.subtract.at(counts, (self.group[self.hidden], self.labels.codes[self.hidden]), 1)
+        return np.asarray(counts / counts.sum(axis=1, keepdims=True), np.float32)
+
     def balance(self, prior: Array) -> Array:
         """Weights that give the classes the shares `prior` in every copy, (copies, classes).
 

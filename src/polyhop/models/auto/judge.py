@@ -13,7 +13,7 @@ from polyhop.models.labels import Labels
 from polyhop.models.scores import Estimate, estimate
 from polyhop.types import Array
 
-MARGIN = 1.0
+MARGIN = 3.0
 """Summed log loss by which a candidate must win, so that a handful of labels cannot overturn a default."""
 PARTS = 5
 
@@ -87,7 +87,10 @@ class Judge:
         )
 
     def estimate(self, tried: list[Candidate]) -> Estimate:
-        """Score each part of the nodes with the candidate that the other parts choose."""
+        """Score each part of the nodes with the candidate that the other parts choose.
+
+        Validation nodes, if there are any, are the only ones scored: their labels reached nothing.
+        """
         part = np.random.default_rng(0).permutation(len(self.nodes)) % PARTS
         probabilities = np.empty_like(tried[0].probabilities)
         for left_out in range(PARTS):
@@ -95,7 +98,7 @@ class Judge:
             for candidate in tried[1:]:
                 best = candidate if others.prefers(candidate, best) else best
             probabilities[part == left_out] = best.probabilities[part == left_out]
-        return self._score(probabilities, slice(None))
+        return self._score(probabilities, self.groups < 0 if self.groups.min() < 0 else slice(None))
 
     def _score(self, probabilities: Array, rows: Array | slice) -> Estimate:
         predicted = decide(probabilities[rows], self.prior, self.metric)

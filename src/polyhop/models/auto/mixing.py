@@ -17,9 +17,8 @@ PENALTIES = (300.0, 30.0, 3.0, 0.3)
 SHARED = 0.3
 """The share of that penalty borne by biases, and by weights that serve every class."""
 LOGIT_PENALTY = 2.0
-MIN_BIAS_PENALTY = 4.0
-TOLERANCE = 1e-4
-"""Log loss per row that is not worth another step."""
+TOLERANCE = 2e-4
+"""The share of the loss that is not worth another step."""
 
 
 @storable
@@ -109,7 +108,7 @@ class _Likelihood:
         """Descend from `theta` to the optimum under a normal prior around `start`."""
         T, cut = self.table, self.cut
         on_scores = np.array([LOGIT_PENALTY] + [penalty * SHARED] * (cut - 1), np.float32)
-        on_table = np.array([penalty] * (len(T) - 1) + [max(penalty * SHARED, MIN_BIAS_PENALTY)], np.float32)
+        on_table = np.array([penalty] * (len(T) - 1) + [penalty * SHARED], np.float32)
         precision = np.concatenate([on_scores, np.tile(on_table, self.classes)])
 
         def objective(theta: Array) -> tuple[float, Array]:
@@ -128,7 +127,7 @@ class _Likelihood:
             matrix = gradient[:, cut:].reshape(-1, len(T)) @ for_table
             return np.hstack([gradient[:, :cut] @ for_scores, matrix.reshape(GROUPS, -1)])
 
-        return minimize(objective, precondition, theta, TOLERANCE * max(self.used.sum(), 100))
+        return minimize(objective, precondition, theta, TOLERANCE)
 
     def _probabilities(self, theta: Array) -> tuple[Array, float]:
         Z = (theta[:, self.cut :].reshape(-1, len(self.table)) @ self.table).reshape(self.logits.shape)

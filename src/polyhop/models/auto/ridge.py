@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
+from scipy import sparse
 
 from polyhop.models.ridge import Linear, RidgePath
 from polyhop.types import Array
@@ -32,14 +35,14 @@ class FoldRidge(RidgePath):
         """What `solve` would give if `rows` had not been there."""
         basis = self._basis(rows)
         # The other rows have their own means, for which an unpenalised constant column accounts.
-        design = np.column_stack([basis, np.ones(len(rows))])
+        design = np.column_stack([basis, np.ones(len(rows), np.float32)])
         diagonal = np.append(self._values + alpha, self._total)
         right = np.vstack([self._projected, np.zeros_like(self.prior)]) - design.T @ self._centered_targets(
             rows
         )
         if len(rows) < len(diagonal):  # Woodbury's identity
             root = np.sqrt(diagonal)[:, None]
-            design, right = design / root.T, right / root
+            design, right = design / root.T.astype(np.float32), right / root
             pull = np.linalg.solve(np.eye(len(rows)) - design @ design.T, design @ right)
             solution: Array = ((right + design.T @ pull) / root)[:-1]
         else:
@@ -50,3 +53,14 @@ class FoldRidge(RidgePath):
         else:
             coef = self._vectors @ solution
         return Linear(coef, basis.sum(axis=0) @ solution / (self._total - len(rows)) - self._mean @ coef)
+
+    def _basis(self, rows: Array | slice) -> Array:
+        """In float32, which halves the cost of the products that follow."""
+        if self._dual:
+            return super()._basis(rows).astype(np.float32)
+        X = self._X[rows].toarray() if sparse.issparse(self._X) else self._X[rows]
+        return np.asarray(np.subtract(X, self._mean, dtype=np.float32) @ self._single_vectors)
+
+    @cached_property
+    def _single_vectors(self) -> Array:
+        return np.asarray(self._vectors, np.float32)

@@ -98,7 +98,7 @@ class Path:
 
     def __init__(self, run: Run, judge: Judge) -> None:
         self.run, self.judge = run, judge
-        self.logits = np.tile(np.log(judge.prior), (GROUPS, len(judge.nodes), 1))
+        self.logits = np.repeat(np.log(run.copies.group_shares)[:, None], len(judge.nodes), axis=1)
         self.best = judge.candidate(self.logits)
         self.tried = [self.best]
         self.stages: tuple[Stage, ...] = ()
@@ -140,11 +140,11 @@ class Path:
         fits = fit_channels(evidence.views, X, wanted, self.run.copies, judge.nodes, judge.prior)
         scores, guess = [held for _, held in fits], self.logits
         # With few labels the mix stays near its start, so start from the best single channel.
-        self.tried, weights, bias = [], np.zeros(len(fits)), np.log(judge.prior)
+        weights, bias = np.zeros(len(fits)), guess[:, 0].mean(axis=0)
         for index, held in enumerate(scores):
             for sharpness in 1, 2, 0.3:
                 weight = sharpness / max(_spread(held), 1e-4)
-                if self._offer(guess + weight * held, trusted=not self.tried):
+                if self._offer(guess + weight * held, trusted=not weights.any()):
                     weights = weight * np.eye(len(fits))[index]
         if mix := self._best_mix(scores, np.empty((len(judge.nodes), 0), np.float32)):
             weights = mix.keep.mean() * weights + mix.weights.mean(axis=0)
@@ -209,7 +209,7 @@ class Path:
 
     def _offer(self, logits: Array, trusted: bool = False) -> bool:
         candidate: Candidate = self.judge.candidate(logits)
-        self.tried = [candidate] if trusted else [*self.tried, candidate]
+        self.tried.append(candidate)
         if accepted := trusted or self.judge.prefers(candidate, self.best):
             self.logits, self.best = logits, candidate
         return accepted

@@ -1,0 +1,102 @@
+"""No label reaches a place where it does not belong, and the reported score is not flattered."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from polyhop import AutoPolyGNN, Graph
+from polyhop.models.auto.folds import Folds
+from polyhop.models.auto.views import Views
+from polyhop.models.labels import Labels
+from polyhop.propagation import Engine
+
+PATH = Graph.from_edges([0, 1], [1, 2])
+
+
+def test_own_label_does_not_come_back_after_two_hops():
+    labels = Labels(np.arange(2), np.array([0, -1, 1]))
+    copies = Folds.plan(labels, 2, seed=0).deal(labels)
+    seeds = copies.show_labels(np.zeros((3, copies.count, 2), np.float32))
+    spread = Views(PATH, Engine()).filter("out", seeds, (0, 0, 1))
+    assert copies.read(spread, np.arange(3)).tolist() == [[0, 0.5], [0, 0], [0.5, 0]]
+
+
+def test_a_known_label_does_not_move_its_own_probabilities(planted):
+    A, X, _, y = planted(degree=4, signal=0.2)
+    model = AutoPolyGNN().fit(X, y, graph=A)
+    assert "label passing" in model.description_
+    for node in np.flatnonzero(y >= 0)[:5]:
+        changed = y.copy()
+        changed[node] = (y[node] + 1) % 3
+        after = model.predict_proba(X, A, changed)
+        assert np.array_equal(after[node], model.label_distributions_[node])
+        assert not np.array_equal(after, model.label_distributions_)
+
+
+def test_a_hub_gets_the_guess_of_its_leaves_and_not_its_own_label():
+    graph = Graph.from_edges(np.repeat([0, 10], 9), [*range(1, 10), *range(11, 20)])
+    y = np.array(["A"] + ["B"] * 9 + ["A"] * 10, object)
+    assert AutoPolyGNN().fit(None, y, graph=graph).transduction_[0] == "B"
+    assert y[0] == "A"
+
+
+def test_the_labels_around_a_hub_are_counted():
+    star = Graph.from_edges(np.zeros(40, int), np.arange(1, 41))
+    labels = Labels(np.arange(2), np.array([-1] + [0] * 30 + [1] * 10))
+    copies = Folds.plan(labels, 2, seed=0).deal(labels)
+    seeds = copies.show_labels(np.zeros((41, copies.count, 2), np.float32))
+    near = Views(star, Engine()).filter("out", seeds)
+    np.testing.assert_allclose(copies.read(near, np.array([0])), [[0.75, 0.25]], atol=1e-6)
+
+
+def test_pairs_that_share_a_class_and_a_split_give_chance(accuracy):
+    rng = np.random.default_rng(0)
+    truth, known = np.repeat(rng.integers(2, size=500), 2), np.repeat(rng.random(500) < 0.5, 2)
+    graph, y = Graph.from_edges(np.arange(0, 1000, 2), np.arange(1, 1000, 2)), np.where(known, truth, -1)
+    model = AutoPolyGNN().fit(rng.standard_normal((1000, 4)), y, graph=graph)
+    assert accuracy(model, truth, y) == pytest.approx(0.5, abs=0.1)
+
+
+def test_validation_labels_reach_no_node(planted):
+    A, X, truth, y = planted(within=0.9, signal=0, degree=4)
+    validation = (y < 0) & (np.arange(len(y)) % 40 == 0)
+    right, wrong = np.where(validation, truth, y), np.where(validation, (truth + 1) % 3, y)
+    one, other = (AutoPolyGNN().fit(X, labels, graph=A, validation=validation) for labels in (right, wrong))
+    assert one.estimate_.value > other.estimate_.value
+    assert one.estimate_.count == validation.sum()
+    for model in one, other:
+        assert np.array_equal(model.predict_proba(X, A, y), model.label_distributions_)
+        assert np.array_equal(model.predict_proba(X), model.label_distributions_)
+        assert (model.transduction_ == truth)[validation].mean() > 0.7
+
+
+@pytest.mark.parametrize("features", ["dense", "identity", "none"])
+@pytest.mark.parametrize("known", [0.02, 0.5])
+def test_shuffled_labels_give_chance_in_fact_and_in_the_estimate(planted, accuracy, features, known):
+    actual, reported, count = [], [], 0
+    for seed in range(5):
+        A, X, truth, y = planted(n=600, known=known, seed=seed)
+        truth = np.random.default_rng(seed).permutation(truth)
+        y = np.where(y < 0, -1, truth)
+        model = AutoPolyGNN().fit(
+            {"dense": X, "identity": sp.eye_array(600), "none": None}[features], y, graph=A
+        )
+        actual.append(accuracy(model, truth, y))
+        reported.append(model.estimate_.value)
+        count += model.estimate_.count
+    assert np.mean(actual) == pytest.approx(1 / 3, abs=0.04)
+    assert np.mean(reported) == pytest.approx(1 / 3, abs=1.5 / np.sqrt(count))
+
+
+def test_identity_features_do_not_hide_the_graph(planted, accuracy):
+    A, _, truth, y = planted()
+    assert accuracy(AutoPolyGNN().fit(sp.eye_array(len(y)), y, graph=A), truth, y) > 0.9
+
+
+def test_the_interval_covers_the_score_on_unseen_nodes(planted, accuracy):
+    covered = 0
+    for seed in range(10):
+        A, X, truth, y = planted(degree=4, within=0.65, signal=0.3, known=0.07, seed=seed)
+        model = AutoPolyGNN().fit(X, y, graph=A)
+        covered += model.estimate_.low <= accuracy(model, truth, y) <= model.estimate_.high
+    assert covered >= 8
