@@ -12,6 +12,7 @@ from scipy import sparse
 from polyhop.errors import InputError
 from polyhop.features import Encoder
 from polyhop.graph import Graph, GraphLike, as_graph
+from polyhop.kernels.threads import over_range
 from polyhop.models import storage
 from polyhop.models.labels import Labels, encode_labels, node_weights
 from polyhop.models.scores import Estimate
@@ -79,7 +80,10 @@ class NodeClassifier(Settings, ABC):
 
     def _decide(self, probabilities: Array) -> Array:
         """The class code to predict from each row of probabilities."""
-        return np.asarray(probabilities.argmax(axis=1))
+        n, width = probabilities.shape
+        return np.concatenate(
+            over_range(lambda start, stop: probabilities[start:stop].argmax(axis=1), n, width)
+        )
 
     def _begin(self, X: Any, y: Any, graph: GraphLike | None) -> tuple[Graph, Matrix | None, Labels]:
         """Check and encode the inputs of ``fit``. Without a graph, the nodes have no edges."""

@@ -14,9 +14,11 @@ import numpy as np
 from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
+from polyhop.graph import Operator
 from polyhop.kernels import dense
+from polyhop.kernels.csr import CSR
 from polyhop.kernels.threads import run_tasks
-from polyhop.types import Array, Matrix
+from polyhop.types import Array, Matrix, Sparse
 
 R = TypeVar("R")
 BLOCK_ROWS = 4096
@@ -54,11 +56,20 @@ def over_blocks(task: Callable[[slice], R], size: int, step: int = BLOCK_ROWS) -
         return run_tasks(task, [slice(start, min(start + step, size)) for start in range(0, size, step)])
 
 
+def as_operator(X: Sparse) -> Operator:
+    """A sparse matrix in the form that polyhop's kernel multiplies, on threads."""
+    X = X.tocsr()
+    return Operator(CSR(X.indptr, X.indices, X.data), X.shape[1], X.dtype)
+
+
 def product(X: Matrix, W: Array) -> Array:
     """``X @ W`` in the dtype of `X`, which may be sparse."""
     W = np.ascontiguousarray(W, dtype=X.dtype)
     if sparse.issparse(X):
-        return np.asarray(X @ W)
-    out = dense.empty(len(X), W.shape[1], X.dtype)
+        return np.asarray(as_operator(X) @ W)
+    width = W.shape[1]
+    # Rows that fill whole cache lines make a following hop faster, which is worth a little padding.
+    padding = -width % (dense.LINE // X.itemsize)
+    out = dense.empty(len(X), width + padding * (8 * padding <= width), X.dtype)[:, :width]
     over_blocks(lambda rows: np.matmul(X[rows], W, out=out[rows]), len(X))
     return out

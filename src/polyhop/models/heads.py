@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
 from polyhop.models.blas import product, serial_blas
 from polyhop.models.calibration import softmax
 from polyhop.models.ridge import Linear, RidgePath
-from polyhop.models.selection import Marks, Task, Trial, simplest, until_worse
-from polyhop.progress import track
+from polyhop.models.selection import Marks, Task, Trial, simplest
+from polyhop.progress import track, working
 from polyhop.types import Array, Matrix
 
 PLENTY = 100
 """Labels per feature from which generalised cross-validation is as good as leave-one-out, and far cheaper."""
+PATIENCE = 2
 MAX_ITERATIONS = 1000
+TRIAL_ITERATIONS = 40
+"""Each fold starts from its fit at the strength before, and need only be close."""
 RELATIVE_ALPHAS = np.logspace(2, -4, 7)
 """Strengths for L-BFGS to try, strongest first, as multiples of the features' scale."""
 
@@ -37,14 +41,22 @@ class Head:
         return self.trial.marks.loss
 
 
-def choose(heads: Sequence[Head]) -> tuple[int, Head]:
-    """The first of `heads` that is about as good as the best, with its position."""
-    if len(heads) == 1:
-        return 0, heads[0]
-    task = heads[0].trial.task
-    position = simplest([head.trial.marks for head in heads], task) if task.can_judge else len(heads) // 2
-    rivals = tuple(marks for head in heads for marks in head.rivals or [head.trial.marks])
-    return position, replace(heads[position], rivals=rivals)
+def choose(candidates: Iterable[Head], patience: float = np.inf) -> tuple[int, Head]:
+    """The first candidate that is about as good as the best, with its position.
+
+    It asks for no more once one is good enough, or `patience` in a row have brought no clear gain.
+    """
+    heads, position = [], 0
+    for head in candidates:
+        heads.append(head)
+        if not (task := head.trial.task).can_judge:
+            position = len(heads) // 2
+            continue
+        position = simplest([head.trial.marks for head in heads], task)
+        if len(heads) - position > patience or head.loss < task.good_enough:
+            break
+    tried = (head.rivals or [head.trial.marks] for head in heads if task.can_judge)
+    return position, replace(heads[position], rivals=tuple(chain.from_iterable(tried)))
 
 
 @dataclass(frozen=True)
@@ -81,7 +93,7 @@ def fit_ridge(H: Matrix, task: Task, alpha: float | None) -> Head:
             Trial(task, picked, weights, path.leave_one_out(strength, picked), unseen),
         )
 
-    return choose([judge(strength) for strength in alphas])[1]
+    return judge(alphas[0]) if len(alphas) == 1 else choose(map(judge, alphas))[1]
 
 
 def fit_iteratively(design: Design, task: Task, logistic: bool, alpha: float | None) -> Head:
@@ -100,8 +112,9 @@ def fit_iteratively(design: Design, task: Task, logistic: bool, alpha: float | N
             yield Head(fits[0], float(strength), Trial.of_folds(task, masks, held, unseen))
 
     heads = along_path(list(RELATIVE_ALPHAS * problem.scale) if alpha is None else [alpha])
-    _, best = choose(list(until_worse(heads, lambda head: head.loss)))
-    final = problem.solve(best.alpha, np.ones(n, bool), best.linear, final=True)
+    _, best = choose(heads, PATIENCE)
+    with working("Fitting"):
+        final = problem.solve(best.alpha, np.ones(n, bool), best.linear, final=True)
     return replace(best, linear=Linear(final.coef, -problem.mean @ final.coef))
 
 
@@ -130,6 +143,7 @@ class _Regression:
         from scipy.optimize import minimize
 
         weights, own = self.task.fit_weights * mask, (np.arange(self.n), self.task.train.codes)
+        alpha *= weights.sum() / self.task.fit_weights.sum()  # so that a fold is shrunk as much as the whole
         shape = self.design.width + 1, self.task.n_classes
         # In these units the curvature is near 1, whatever the units of the features and weights.
         units = np.r_[np.full(shape[0] - 1, self.scale + alpha), weights.sum()][:, None] ** -0.5
@@ -149,7 +163,8 @@ class _Regression:
             return loss + alpha * np.square(coef).sum() / 2, (gradient * units).ravel()
 
         first = np.vstack([start.coef, start.intercept]) / units
-        options = {"maxiter": MAX_ITERATIONS, "ftol": 1e-9 if final else 1e-5, "gtol": 1e-5}
+        limit, tolerance = (MAX_ITERATIONS, 1e-8) if final else (TRIAL_ITERATIONS, 1e-4)
+        options = {"maxiter": limit, "ftol": tolerance, "gtol": 1e-5, "maxcor": 5}
         with serial_blas():
             result = minimize(objective, first.ravel(), jac=True, method="L-BFGS-B", options=options)
         if final and result.status == 1:

@@ -33,7 +33,7 @@ class PolyGNN(NodeClassifier):
     Parameters
     ----------
     depth : int or "auto", default "auto"
-        The power of S. ``"auto"`` tries 0, 1, 2, 3, 4, 6, 8, ... until two in a row are worse.
+        The power of S. ``"auto"`` tries 0, 1, 2, 3, 4, 6, 8, ... until two in a row gain nothing.
     operator : {"gcn", "sym", "rw", "raw"}
     coefficients : sequence of float, optional
         A polynomial in place of `depth`, lowest power first. `polyhop.filters` has the usual ones.

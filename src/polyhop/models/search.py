@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import takewhile
 
 import numpy as np
 from scipy import sparse
 
 from polyhop import filters
 from polyhop.graph import Graph, Operator
-from polyhop.kernels.csr import CSR
-from polyhop.models.heads import Design, Head, choose, fit_iteratively, fit_ridge
+from polyhop.models.blas import as_operator, product
+from polyhop.models.heads import PATIENCE, Design, Head, choose, fit_iteratively, fit_ridge
 from polyhop.models.ridge import Linear
-from polyhop.models.selection import Task, until_worse
+from polyhop.models.selection import Task
 from polyhop.models.smoothing import Smoothing
-from polyhop.progress import track
+from polyhop.progress import report, track
 from polyhop.propagation import Engine
 from polyhop.scale.sources import LARGE
 from polyhop.types import Array, Matrix
@@ -26,6 +25,8 @@ MAX_DENSE_CELLS = 1 << 26
 """Hops fill in. Sparse features with more cells than this are never propagated, only their scores."""
 MAX_EIGENVALUES = 3000
 """Past this size of Gram matrix, iterating is cheaper than its eigendecomposition."""
+STAGE = "Choosing the depth"
+DEFAULT_DEPTH = 2
 SKETCH_WIDTH = 256
 SKETCH_STEP = 64
 
@@ -120,35 +121,18 @@ def _column_sums(X: Matrix) -> Array:
 def _choose_depth(
     engine: Engine, S: Operator, X: Matrix, task: Task, smoothing: Smoothing, alpha: float | None
 ) -> tuple[Smoothing, Head]:
-    hops = _hops(engine, S, X, task.scored_rows, depths_to_try(smoothing.depth))
-    depth, head = best_depth(((depth, fit_ridge(H, task, alpha)) for depth, H in hops), task)
+    depths = depths_to_try(smoothing.depth if task.can_judge else min(smoothing.depth, DEFAULT_DEPTH))
+    hops = engine.walk(S, X, depths, task.scored_rows)
+    depth, head = best_depth(depths, (fit_ridge(H, task, alpha) for H in hops), task)
     return replace(smoothing, coefficients=filters.sgc(depth)), head
 
 
-def _hops(
-    engine: Engine, S: Operator, X: Matrix, rows: Array, depths: list[int]
-) -> Iterator[tuple[int, Array]]:
-    """Each depth with the given `rows` of that hop, computed only when it is asked for."""
-    held, reached = _has_room(engine, X), 0
-    found: list[Array] = []
-    for depth in track(depths, "Choosing the depth"):
-        if held:
-            X, reached = engine.polynomial(S, X, filters.sgc(depth - reached)) if depth else X, depth
-            yield depth, X[rows]
-            continue
-        ahead = min(max(4, 2 * depth), depths[-1])
-        size = (ahead + 1) * len(rows) * X.shape[1] * X.dtype.itemsize
-        if depth >= len(found) and size < LARGE and engine.fits(4 * size):
-            found = engine.powers(S, X, ahead, rows)
-        yield depth, found[depth] if depth < len(found) else engine.polynomial(S, X, filters.sgc(depth), rows)
-
-
-def best_depth(candidates: Iterator[tuple[int, Head]], task: Task, default: int = 2) -> tuple[int, Head]:
-    """The shallowest candidate that is about the best; that of `default` hops if labels are too few."""
+def best_depth(depths: list[int], heads: Iterator[Head], task: Task) -> tuple[int, Head]:
+    """The least of `depths` whose head is about the best; the last, if the labels are too few to tell."""
     if not task.can_judge:
-        return list(takewhile(lambda candidate: candidate[0] <= default, candidates))[-1]
-    depths, heads = zip(*until_worse(candidates, lambda candidate: candidate[1].loss), strict=True)
-    position, head = choose(heads)
+        return depths[-1], list(heads)[-1]
+    position, head = choose((next(heads) for _ in track(depths, STAGE)), PATIENCE)
+    report(STAGE, len(depths), len(depths))
     return depths[position], head
 
 
@@ -166,15 +150,14 @@ def sketch(X: Matrix, mean: Array, engine: Engine | None = None) -> Matrix:
 
 
 def _gram_times(W: Array, X: Matrix) -> Array:
-    return np.asarray(X.T @ (X @ W))
+    return np.asarray(X.T @ product(X, W))
 
 
 def _implicit_design(
     engine: Engine, S: Operator, X: Matrix, mean: Array, coefficients: Array, rows: Array
 ) -> Design:
     """``p(S) (X - mean)`` at `rows`, never formed: each product propagates one column per class."""
-    T = S.matrix.transposed()
-    back = Operator(CSR(T.indptr, T.indices, T.stored_values().astype(S.dtype)), S.n_columns, S.dtype)
+    back, by_column = as_operator(S.to_scipy().T), as_operator(X.T)
 
     def times(W: Array) -> Array:
         return np.asarray(engine.polynomial(S, Linear(W, -mean @ W)(X), coefficients, rows))
@@ -183,6 +166,6 @@ def _implicit_design(
         spread = np.zeros((X.shape[0], R.shape[1]), X.dtype)
         spread[rows] = R
         spread = engine.polynomial(back, spread, coefficients)
-        return np.asarray(X.T @ spread - np.outer(mean, spread.sum(axis=0)))
+        return np.asarray(by_column @ spread - np.outer(mean, spread.sum(axis=0)))
 
     return Design(times, transposed_times, X.shape[1])

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,16 +13,13 @@ from polyhop.models.labels import stratified_sample
 from polyhop.models.scores import Estimate, estimate
 from polyhop.types import Array
 
-T = TypeVar("T")
-
 SAMPLE = 4096
 """Held-out scores that are enough to compare candidates and to calibrate one."""
 FOLDS = 5
-PATIENCE = 2
 CLEAR = 0.5
 """Standard errors by which a candidate must beat a simpler one."""
-SOLVED = 0.04
-"""A log loss below this share of the labels' entropy is good enough: more hops only make it brittle."""
+SOLVED = 8.0
+"""A log loss, summed over the training nodes, that leaves too few errors to learn from."""
 SPLITS = 200
 LUCK_LIMIT = 20_000
 """Judging nodes from which a search cannot flatter its winner noticeably."""
@@ -65,6 +61,13 @@ class Task:
         return bool(self.validation or np.count_nonzero(self.counts > 1) > 1)
 
     @cached_property
+    def good_enough(self) -> float:
+        """The log loss at which a search stops: further hops would only make the model brittle."""
+        shares = np.bincount(self.train.codes, self.fit_weights) / self.fit_weights.sum()
+        entropy = -shares @ np.log(np.maximum(shares, 1e-300))
+        return float(np.clip(SOLVED / len(self.train.rows), 0.005 * entropy, 0.04 * entropy))
+
+    @cached_property
     def sample(self) -> tuple[Array, Array]:
         """Positions among the training nodes to score by leave-one-out, with their weights."""
         picked, share = stratified_sample(self.train.codes, max(SAMPLE, 16 * self.n_classes))
@@ -76,9 +79,9 @@ class Task:
         return np.r_[self.train.rows, self.validation.rows] if self.validation else self.train.rows
 
     def folds(self, count: int = FOLDS) -> list[Array]:
-        """Masks of the training nodes to hold out: `count` folds, or as many as hold `SAMPLE` nodes."""
+        """Masks of the training nodes to hold out: `count` folds, or as many as hold enough to judge by."""
         n = len(self.train.rows)
-        return folds(self.train.codes, count)[: -(-SAMPLE * count // n)]
+        return folds(self.train.codes, count)[: -(-SAMPLE * count // (2 * n))]
 
 
 def folds(codes: Array, count: int) -> list[Array]:
@@ -186,22 +189,9 @@ def simplest(marks: Sequence[Marks], task: Task) -> int:
     """The position of the first candidate that the best does not clearly beat."""
     best = min(marks, key=lambda candidate: candidate.loss)
 
-    shares = np.bincount(task.train.codes, task.fit_weights) / task.fit_weights.sum()
-    entropy = -shares @ np.log(np.maximum(shares, 1e-300))
-
     def close(candidate: Marks) -> bool:
         gap = candidate.loss - best.loss
         error = np.linalg.norm(best.shares * (candidate.losses - best.losses - gap))
-        return bool(gap <= CLEAR * error or candidate.loss < SOLVED * entropy)
+        return bool(gap <= CLEAR * error or candidate.loss < task.good_enough)
 
     return next(position for position, candidate in enumerate(marks) if close(candidate))
-
-
-def until_worse(candidates: Iterable[T], loss: Callable[[T], float]) -> Iterator[T]:
-    """Yield `candidates` until `PATIENCE` in a row have been worse than the best before them."""
-    best, misses = np.inf, 0
-    for candidate in candidates:
-        yield candidate
-        best, misses = (loss(candidate), 0) if loss(candidate) <= best else (best, misses + 1)
-        if misses == PATIENCE:
-            return

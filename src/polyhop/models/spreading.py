@@ -11,7 +11,6 @@ from polyhop.models.ridge import Linear
 from polyhop.models.search import Fit, best_depth, depths_to_try
 from polyhop.models.selection import Task, Trial
 from polyhop.models.smoothing import Smoothing
-from polyhop.progress import track
 from polyhop.propagation import Engine
 from polyhop.types import Array
 
@@ -36,9 +35,7 @@ def fit_labels(engine: Engine, graph: Graph, task: Task, smoothing: Smoothing, s
     if not search:
         return Fit(smoothing, judge(smoothing.coefficients), identity.intercept)
     depths = depths_to_try(smoothing.depth)[1:] or [0]
-    depth, head = best_depth(
-        ((k, judge(_mean_of_hops(k))) for k in track(depths, "Choosing the depth")), task, depths[-1]
-    )
+    depth, head = best_depth(depths, (judge(_mean_of_hops(k)) for k in depths), task)
     return Fit(replace(smoothing, coefficients=_mean_of_hops(depth)), head, identity.intercept)
 
 
