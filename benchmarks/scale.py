@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
@@ -101,8 +102,8 @@ def large(folder, sizes=(1_000_000, 10_000_000)):
     print(f"  {times[-1] / times[0]:.1f}x the time for {sizes[-1] // sizes[0]}x the size")
 
 
-def cluster(folder, depth=4):
-    """One and two workers of one thread each, from a file to a file."""
+def cluster(folder, depths=(2, 8), rounds=2):
+    """One and two workers of one thread each, from a file to a file. They take turns, to share the noise."""
     from distributed import Client, LocalCluster
 
     import polyhop as ph
@@ -111,13 +112,20 @@ def cluster(folder, depth=4):
     features, out = folder / "narrow.npy", folder / "hops.npy"
     np.save(features, np.random.default_rng(0).random((graph.n_nodes, 128), np.float32))
     options = {"threads_per_worker": 1, "memory_limit": "2GB", "host": "127.0.0.1", "dashboard_address": None}
-    times = []
-    for count in 1, 2:
-        with LocalCluster(n_workers=count, **options) as local, Client(local) as client:
-            os.sync()
-            times.append(best_time(lambda: ph.propagate(graph, features, depth, client=client, out=out), 3))
-        print(f"{count} x 1 thread  {times[-1]:6.2f} s")
-    print(f"  two workers are {times[0] / times[1]:.2f}x one, on {depth} hops of 128 columns")
+
+    def seconds(client, depth):
+        out.unlink(missing_ok=True)
+        os.sync()
+        return best_time(lambda: ph.propagate(graph, features, depth, client=client, out=out), 1)
+
+    with ExitStack() as stack:
+        clusters = [stack.enter_context(LocalCluster(n_workers=count, **options)) for count in (1, 2)]
+        clients = [stack.enter_context(Client(local, set_as_default=False)) for local in clusters]
+        for client in clients:
+            ph.propagate(sp.eye_array(2), np.ones((2, 2), np.float32), client=client)
+        for depth in depths:
+            one, two = np.min([[seconds(client, depth) for client in clients] for _ in range(rounds)], axis=0)
+            print(f"{depth} hops of 128 columns: one worker {one:5.1f} s, two {two:5.1f} s, {one / two:.2f}x")
     features.unlink()
     out.unlink()
 

@@ -141,8 +141,8 @@ def test_a_walk_takes_each_hop_once_if_one_fits(graph, X, kept, computed, monkey
     monkeypatch.setattr("polyhop.propagation.engine.LARGE", 10_000)
     if not kept:
         monkeypatch.setattr(Engine, "_held", lambda *_: [])
-    for given in X, aligned(graph, "X.npy"):
-        for depth, found in zip(depths, engine.walk(S, given, depths, rows), strict=True):
+    for features in X, aligned(graph, "X.npy"):
+        for depth, found in zip(depths, engine.walk(S, features, depths, rows), strict=True):
             assert np.array_equal(found, ph.propagate(graph, X, depth)[rows])
     assert bool(computed.count) != kept
 

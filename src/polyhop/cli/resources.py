@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,13 +26,12 @@ Scheduler = Annotated[
 ]
 Device = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="Propagate on a GPU. Default: cpu.")]
 
+# The peak memory of reading, in bytes. Each is a little above what was measured.
 READER = 40_000_000
-"""What reading takes, however small the files."""
-GROWTH = 4.0
-"""The memory that reading takes at its peak, for each byte of data."""
-COMPRESSION = 4.0
-NODE_BYTES = 100
-"""What reading takes for the id and the label of a node."""
+PER_NODE = 100
+PER_TEXT_BYTE, PER_TEXT_CELL = 2.5, 20
+PER_BINARY_BYTE = {".parquet": 3.5, ".npz": 3.5, ".npy": 5.5, ".xlsx": 3.5}
+PER_COMPRESSED_BYTE = 25
 
 
 @contextmanager
@@ -55,17 +55,18 @@ def read_within(inputs: Inputs, options: dict[str, Any], **settings: Any) -> Dat
     from polyhop.scale.workers import warm_up
 
     budget, path, source = Budget.of(options["memory"]), inputs.features or inputs.nodes, None
+    sizes = {file: _reading_bytes(file) for file in inputs.paths}
     if budget.limit is not None:
         warm_up(np.dtype(np.float32))
     if path is not None and path.exists():
-        size = _reading_bytes(path)
-        large = size > LARGE or options["client"] is not None or not budget.fits(READER + 2 * size)
-        source, others = _streamed(inputs, path, large)
+        tight = not budget.fits(READER + sum(sizes.values()) + sizes[path])
+        source, others = _streamed(
+            inputs, path, tight or sizes[path] > 4 * LARGE or options["client"] is not None
+        )
+        sizes[path] = sizes[path] if source is None else PER_NODE * len(source)
     if budget.limit is not None:
-        size = sum(_reading_bytes(file) for file in inputs.paths if source is None or file != path)
-        size += 0 if source is None else NODE_BYTES * len(source)
         advice = "" if source else ". Numeric features take the least in .npy, Zarr or Parquet"
-        budget.require(READER + size, "Reading the input", advice)
+        budget.require(READER + sum(sizes.values()), "Reading the input", advice)
     if source is None:
         return inputs.read(**settings)
     if not inputs.features:
@@ -106,20 +107,34 @@ def _columns(path: Path | None, names: list[str]) -> Any:
 
 def _reading_bytes(path: Path) -> int:
     """An estimate of the peak memory that reading a file takes."""
-    suffix, size = path.suffix.lower(), path.stat().st_size if path.exists() else 0
+    suffix = path.suffix.lower()
     with suppress(OSError, ValueError, zipfile.BadZipFile):  # The reader has a better message for these.
-        if suffix in (".npz", ".xlsx"):
-            with zipfile.ZipFile(path) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-        elif suffix == ".parquet":
-            import pyarrow.parquet as pq
+        if suffix in PER_BINARY_BYTE:
+            return int(_data_bytes(path) * PER_BINARY_BYTE[suffix])
+        if suffix in (".gz", ".bz2", ".xz", ".zst", ".zip"):
+            return path.stat().st_size * PER_COMPRESSED_BYTE
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(1 << 18)
+            cells = len(re.findall(rb"[,;\t\n]| +", start)) / max(len(start), 1)
+            return int(path.stat().st_size * (PER_TEXT_BYTE + PER_TEXT_CELL * cells))
+    return 0
 
-            meta = pq.read_metadata(path)
-            groups = map(meta.row_group, range(meta.num_row_groups))
-            columns = (group.column(k) for group in groups for k in range(group.num_columns))
-            widths = {"BOOLEAN": 1, "FLOAT": 4, "BYTE_ARRAY": 16}
-            size = sum(
-                max(c.num_values * widths.get(c.physical_type, 8), c.total_uncompressed_size) for c in columns
-            )
-    packed = suffix in (".gz", ".bz2", ".xz", ".zst", ".zip")
-    return int(size * GROWTH * (COMPRESSION if packed else 1))
+
+def _data_bytes(path: Path) -> int:
+    """The size of a binary file's contents, unpacked."""
+    if path.suffix.lower() == ".npy":
+        return path.stat().st_size
+    if path.suffix.lower() != ".parquet":
+        with zipfile.ZipFile(path) as archive:
+            return sum(member.file_size for member in archive.infolist())
+    import pyarrow.parquet as pq
+
+    widths, size = {"BOOLEAN": 1, "FLOAT": 4, "BYTE_ARRAY": 16}, 0
+    for meta in map(pq.read_metadata, pq.ParquetDataset(path).files):
+        for group in map(meta.row_group, range(meta.num_row_groups)):
+            for column in map(group.column, range(group.num_columns)):
+                size += max(
+                    column.num_values * widths.get(column.physical_type, 8), column.total_uncompressed_size
+                )
+    return size
