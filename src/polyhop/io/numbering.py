@@ -63,18 +63,17 @@ def factorize_batches(load: Callable[[T], list[Column]], batches: Sequence[T]) -
     """As `factorize`, for columns of text that ``load(batch)`` makes in parts, which need not be kept."""
     count = min(thread_count(), MAX_TABLES, len(batches))
 
-    def number_share(share: int) -> tuple[_Dictionary, list[list[Array]]]:
+    def number_share(share: int) -> tuple[_Dictionary, Column, list[list[Array]]]:
         table = _Dictionary()
         own = batches[len(batches) * share // count : len(batches) * (share + 1) // count]
-        return table, [list(map(table.number, load(batch))) for batch in own]
+        parts = [list(map(table.number, load(batch))) for batch in own]
+        return table, table.values() if share else None, parts
 
-    shares = run_tasks(number_share, range(count))
-    table, parts = shares[0]
-    for other, more in shares[1:]:
-        merged = table.number(other.values())
-        run_tasks(partial(_replace, merged), [codes for part in more for codes in part])
+    (table, _, parts), *others = run_tasks(number_share, range(count))
+    for _, values, more in others:
+        run_tasks(partial(_replace, table.number(values)), [codes for part in more for codes in part])
         parts += more
-    return whole(table.values()), run_tasks(np.concatenate, list(zip(*parts, strict=True)))
+    return table.values(), run_tasks(np.concatenate, list(zip(*parts, strict=True)))
 
 
 def _replace(positions: Array, codes: Array) -> None:
@@ -118,10 +117,15 @@ class _Dictionary:
         self.slots = np.zeros(4 * PIECE_ROWS, np.uint64)
         self.pool = np.zeros(1, np.uint64)
         self.count, self.used = 0, 1
-        self.found: list[Column] = []
 
     def values(self) -> Column:
-        return pa.chunked_array(self.found, pa.string())
+        """The distinct values, in the order of their codes."""
+        offsets, data = np.zeros(self.count + 1, np.int64), np.empty(8 * self.used, np.uint8)
+        _unpack(self.pool, offsets, data)
+        text = pa.LargeStringArray.from_buffers(
+            self.count, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])
+        )
+        return text.cast(pa.string())
 
     def number(self, text: Column) -> Array:
         """The code of each cell. A new value gets the next free code."""
@@ -136,17 +140,14 @@ class _Dictionary:
     def _number_piece(self, piece: Column, codes: Array) -> None:
         padded, offsets = padded_bytes(piece)
         if self.count + len(piece) > 0.6 * len(self.slots):
-            self.slots = _rehash(self.slots, np.zeros(2 * len(self.slots), np.uint64))
+            self.slots = _rehash(self.slots, np.zeros(max(2 * len(self.slots), 1 << 21), np.uint64))
         if (needed := self.used + 2 * len(piece) + len(padded) // 8) > len(self.pool):
             if needed > LOW:
                 raise MemoryError("The distinct ids take more than 32 GiB.")
             pool = np.empty(2 * needed, np.uint64)
             pool[: self.used] = self.pool[: self.used]
             self.pool = pool
-        new = np.empty(len(piece), np.int32)
-        count, self.used = _look_up(padded, offsets, self.slots, self.pool, self.count, self.used, codes, new)
-        self.found.append(piece.take(new[: count - self.count]))
-        self.count = count
+        self.count, self.used = _look_up(padded, offsets, self.slots, self.pool, self.count, self.used, codes)
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -182,10 +183,10 @@ def _word(_: Any, data: Any, at: Any, end: Any) -> Any:
 
 @jit
 def _look_up(
-    data: Array, offsets: Array, slots: Array, pool: Array, count: int, used: int, codes: Array, new: Array
+    data: Array, offsets: Array, slots: Array, pool: Array, count: int, used: int, codes: Array
 ) -> tuple[int, int]:
-    """Fill `codes`, and `new` with the rows of values not seen before. Return the new `count` and `used`."""
-    mask, known = np.uint64(len(slots) - 1), count
+    """Fill `codes`, storing each value not seen before. Return the new `count` and `used`."""
+    mask = np.uint64(len(slots) - 1)
     tags, probes = np.empty(BATCH, np.uint64), np.empty(BATCH, np.uint64)
     for start in range(0, len(codes), BATCH):
         size = min(BATCH, len(codes) - start)
@@ -219,7 +220,7 @@ def _look_up(
                         break
                 slot = (slot + ONE) & mask
             if not slots[slot]:
-                place, new[count - known] = np.uint64(used), start + k
+                place = np.uint64(used)
                 slots[slot] = tags[k] << HALF | place
                 pool[place] = length << HALF | np.uint64(count)
                 count, used = count + 1, used + 1
@@ -228,6 +229,17 @@ def _look_up(
                     used += 1
             codes[start + k] = pool[place] & LOW
     return count, used
+
+
+@jit
+def _unpack(pool: Array, offsets: Array, data: Array) -> None:
+    stored, place = pool.view(np.uint8), 1
+    for code in range(len(offsets) - 1):
+        length = np.int64(pool[place] >> HALF)
+        for k in range(length):
+            data[np.uint64(offsets[code] + k)] = stored[np.uint64(8 * place + 8 + k)]
+        offsets[code + 1] = offsets[code] + length
+        place += 1 + (int(length) + 7) // 8
 
 
 @jit

@@ -119,7 +119,7 @@ def padded_bytes(text: Column) -> tuple[Array, Array]:
     """The bytes of an array of text, and the offsets of its cells. Eight bytes can be read from any cell."""
     _, ends, data = text.buffers()
     offsets = np.frombuffer(ends, np.int32, len(text) + 1, 4 * text.offset)
-    padded = np.zeros(offsets[-1] - offsets[0] + 8, np.uint8)
+    padded = np.empty(offsets[-1] - offsets[0] + 8, np.uint8)
     padded[:-8] = np.frombuffer(data, np.uint8, len(padded) - 8, offsets[0])
     return padded, offsets - offsets[0]
 
