@@ -6,6 +6,7 @@ Usage: python benchmarks/diagnosis.py [errors] [snr] [speed] [public] [NAME ...]
 
 import os
 import sys
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from polyhop.diagnosis.separation import scatter, separation
 from polyhop.models.scores import estimate
 
 DRAWS = 400
+TEST_NODES = 1500
 GRAPHS = [
     "cora",
     "citeseer",
@@ -103,30 +105,46 @@ def speed(names):
     compare_cost("2,000 nodes", small.graph, small.features.astype(np.float32), small.labels, 3)
     for name in [name for name in WORKLOADS if name in names or not names]:
         A, X, classes, labeled = workload(name)
-        compare_cost(name, ph.Graph(A), X, np.where(labeled, classes, -1), 1)
+        graph = ph.Graph(A)
+        _ = graph.directed  # Found once, by whichever runs first.
+        compare_cost(name, graph, X, np.where(labeled, classes, -1), 1)
+    for name in [name for name in GRAPHS if name in names or not names] * ("POLYHOP_DATA" in os.environ):
+        compare_cost(name, *next(splits(name))[:3], 1)
+
+
+def splits(name):
+    """Yield (graph, X, training and validation labels, test labels) until TEST_NODES have been tested."""
+    data = np.load(Path(os.environ["POLYHOP_DATA"], "graphs", f"{name}.npz"))
+    X, truth, tested = data["node_features"], data["node_labels"], 0
+    graph = ph.Graph.from_edges(*data["edges"].T, nodes=np.arange(len(truth)))
+    for known, test in zip(data["train_masks"] | data["val_masks"], data["test_masks"], strict=True):
+        if tested < TEST_NODES:
+            yield graph, X, np.where(known, truth, -1), np.where(test, truth, -1)
+        tested += test.sum()
+
+
+def score_on_test(model, test, metric):
+    rows = test >= 0
+    if metric == "ROC AUC":
+        return estimate("roc_auc", test[rows], model.label_distributions_[rows]).value
+    return np.mean(model.transduction_[rows] == test[rows])
 
 
 def public(name):
-    """The verdict from the first split's known labels, beside the gain on its test nodes."""
-    data = np.load(Path(os.environ["POLYHOP_DATA"], "graphs", f"{name}.npz"))
-    X, truth, test = data["node_features"], data["node_labels"], data["test_masks"][0]
-    graph = ph.Graph.from_edges(*data["edges"].T, nodes=np.arange(len(truth)))
-    y = np.where(data["train_masks"][0] | data["val_masks"][0], truth, -1)
-    result = ph.diagnose(graph, X, y)
-    scores = []
-    for given in None, graph:
-        model = ph.AutoPolyGNN().fit(X, y, graph=given)
-        metric = "roc_auc" if result.metric == "ROC AUC" else "accuracy"
-        rows = test & np.isin(truth, model.classes_)
-        codes = np.searchsorted(model.classes_, truth[rows])
-        scores.append(100 * estimate(metric, codes, model.label_distributions_[rows]).value)
-    gain = result.gain * 100
+    """The verdict, beside the test score of the automatic model without the graph and with it."""
+    rows = []
+    for graph, X, y, test in splits(name):
+        result = ph.diagnose(graph, X, y)
+        models = [ph.AutoPolyGNN().fit(X, y, graph=given) for given in (None, graph)]
+        scores = [score_on_test(model, test, result.metric) for model in models]
+        rows.append([*astuple(result.gain), *scores, result.best_depth])
+    depths = np.array(rows)[:, -1]
+    gain, low, high, without, with_graph, _ = 100 * np.mean(rows, axis=0)
     print(
-        f"| {name} | {result.verdict} | {result.best_depth} | {gain.value:+.1f} ({gain.low:+.1f} to "
-        f"{gain.high:+.1f}) | {scores[1] - scores[0]:+.1f} | {scores[0]:.1f} | {scores[1]:.1f} | "
-        f"{test.sum():,} |"
+        f"{name}: helps in {np.count_nonzero(depths)} of {len(depths)} splits, depth {np.median(depths):g}, "
+        f"gain {gain:+.1f} ({low:+.1f} to {high:+.1f}); test {without:.1f} to {with_graph:.1f}, "
+        f"{with_graph - without:+.1f}"
     )
-    compare_cost(name, graph, X, y, 1)
 
 
 def main(arguments=()):

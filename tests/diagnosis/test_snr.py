@@ -36,6 +36,8 @@ def test_unlabeled_rows_are_left_out_and_series_are_matched_by_id():
     y = pd.Series(list("uuuvvv"), index=list("abcdef"))[::-1]
     expected = slow_snr(X.to_numpy()[:6], np.arange(6) // 3)
     assert ph.snr(X, y) == pytest.approx(expected)
+    numbered = pd.Series([0, 0, 0, 1, 1, 1, -1], X.index)
+    assert ph.snr(X, numbered[::-1]) == ph.snr(X, y)
     assert ph.snr(X.to_numpy(), [0, 0, 0, 1, 1, 1, -1]) == pytest.approx(expected)
 
 

@@ -66,6 +66,12 @@ def test_the_graph_gets_no_credit_for_what_one_feature_already_settles(names):
     assert result.depths[0].score.value > 0.99
 
 
+def test_the_length_of_a_text_counts_as_a_feature(draw):
+    graph, _, y = draw(0.05, 0.005, sizes=(200, 200), labels=400)
+    words = np.random.default_rng(0).random((400, 2000)) < np.where(y, 0.01, 0.04)[:, None]
+    assert ph.diagnose(graph, words, y, max_depth=1).depths[0].score.value > 0.97
+
+
 def test_both_directions_count():
     random, n = np.random.default_rng(0), 200
     X, y = random.standard_normal(2 * n), np.full(2 * n, -1)

@@ -46,7 +46,7 @@ def hold_out(problem: Problem, depth: int, watch: Watcher) -> HeldOut:
         own, others = _feature_witnesses(problem, sources, depth, watch)
         with working("Reading neighbours' labels"):
             for direction in problem.directions:
-                others[1].append(sources.of_degrees(direction))
+                others[1] += [sources.of_degrees(direction), *sources.of_lengths(direction)]
                 for hop, pair in enumerate(sources.of_labels(min(depth, LABEL_DEPTH), direction), 1):
                     others[hop].extend(pair)
         levels = [first + rest for first, rest in zip(own, others, strict=True)]
@@ -78,7 +78,7 @@ def _feature_witnesses(
             (own if is_own else others)[k] += witnesses or []
         report("Scoring each depth", batch[-1][0], depth + 1)
     report("Scoring each depth", depth + 1, depth + 1)
-    others[0] += sources.wide
+    others[0] += sources.wide + sources.of_lengths()
     return own, others
 
 

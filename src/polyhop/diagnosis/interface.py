@@ -14,13 +14,16 @@ from polyhop.diagnosis.result import Diagnosis
 from polyhop.diagnosis.separation import scatter, separation
 from polyhop.diagnosis.verdict import TOO_FEW
 from polyhop.errors import InputError, check_choice
+from polyhop.features.columns import as_table
 from polyhop.graph import GraphLike, as_graph
+from polyhop.graph.convert import is_a, is_frame
 from polyhop.graph.operators import OPERATORS
 from polyhop.models.base import edgeless, row_count
 from polyhop.models.labels import encode_labels
 from polyhop.progress import working
 from polyhop.propagation import aligned
 from polyhop.propagation.inputs import as_numbers, check_finite
+from polyhop.scale import Source
 
 MAX_DEPTH = 256
 
@@ -73,6 +76,8 @@ def diagnose(
     prepared = as_graph(graph, row_count(y if X is None else X))
     labels = encode_labels(y, prepared, unlabeled)
     X = None if X is None else aligned(prepared, X)
+    if isinstance(X, Source):
+        raise InputError("A diagnosis needs the features in memory. Load them, and give the array or frame.")
     problem = Problem.encode(prepared, X, labels, operator, direction, seed)
     held, depths = measure(problem, max_depth)
     with working("Auditing the data"):
@@ -126,15 +131,11 @@ def snr(features: Any, y: Any, *, unlabeled: Any = "auto") -> float:
     """
     if features is None:
         raise InputError("There are no features to measure. Give one row for each label.")
-    graph = edgeless(features)
-    if hasattr(features, "reindex") and hasattr(y, "reindex") and not y.index.equals(features.index):
-        y = y.reindex(features.index) if y.index.is_unique and y.index.isin(features.index).all() else y
-    labels = encode_labels(_without_ids(y), graph, unlabeled)
-    matrix = as_numbers(aligned(graph, _without_ids(features), "features"))
-    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
+    table = as_table(features)
+    if is_a(y, "pandas", "Series"):  # Matched by id where it can be, and otherwise by position.
+        by_id = is_frame(table) and y.index.is_unique and y.index.isin(table.index).all()
+        y = (y.reindex(table.index) if by_id else y).reset_index(drop=True)
+    graph, matrix = edgeless(table), as_numbers(table)
+    labels = encode_labels(y, graph, unlabeled)
     check_finite(graph, matrix)
     return separation(scatter(matrix[labels.rows], labels.codes[labels.rows])).snr.value
-
-
-def _without_ids(table: Any) -> Any:
-    return table.reset_index(drop=True) if hasattr(table, "reset_index") else table

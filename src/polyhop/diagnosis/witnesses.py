@@ -79,13 +79,27 @@ class Witnesses:
             return []
         return [self.ridge(np.hstack([_steps(column) for column in rows.T], dtype=np.float32))]
 
+    def of_lengths(self, direction: str | None = None) -> list[Array]:
+        """The number of distinct words, which the encoding hides: a node's own, or its neighbours' mean."""
+        problem = self._problem
+        X: Matrix = problem.features if problem.wide is None else problem.wide
+        if not sp.issparse(X):
+            return []
+        lengths = np.diff(X.indptr).astype(np.float64)
+        found = problem.neighbor_mean(lengths, direction) if direction else lengths[problem.labels.rows]
+        return [self._of_sizes([found])]
+
     def of_degrees(self, direction: str) -> Array:
         """What a node's number of neighbours, and the weight of its edges, say."""
         graph, rows = self._problem.graph, self._problem.labels.rows
         A = graph.operator("raw", None, direction, np.float64).take(rows)
+        weights = [A @ np.ones(graph.n_nodes)] if graph.weighted else []
+        return self._of_sizes([np.diff(A.matrix.indptr), *weights])
+
+    def _of_sizes(self, sizes: list[Array]) -> Array:
         columns = []
-        for degrees in [np.diff(A.matrix.indptr), *([A @ np.ones(graph.n_nodes)] if graph.weighted else [])]:
-            logs = np.log(degrees + (np.median(degrees) or 1)).round(9)
+        for size in sizes:
+            logs = np.log(size + (np.median(size) or 1)).round(9)
             columns += [(logs - logs[0]) / (logs.std() + 1e-3), _steps(logs)]
         return self.ridge(np.column_stack(columns))
 
