@@ -54,12 +54,14 @@ def pyg_sgconv(A, X, y):
         return conv(x, adjacency).argmax(dim=1).numpy()
 
 
-def measure(method, A, X, truth, labeled, repeats):
-    """The best time, and the accuracy on the unlabeled nodes."""
+def measure(method, A, X, truth, labeled):
+    """The best of five runs, or of as many as start within eight seconds, and the accuracy."""
     y, results = np.where(labeled, truth, -1), []
     method(A[:2000, :2000], X[:2000], y[:2000])  # Imports and compiled code load here.
-    seconds = best_time(lambda: results.append(method(A, X, y)), repeats)
-    return seconds, 100 * np.mean(results[0][~labeled] == truth[~labeled])
+    times = []
+    while len(times) < 5 and sum(times) < 8:
+        times.append(best_time(lambda: results.append(method(A, X, y)), 1))
+    return min(times), 100 * np.mean(results[0][~labeled] == truth[~labeled])
 
 
 def main(names=tuple(WORKLOADS)):
@@ -67,10 +69,10 @@ def main(names=tuple(WORKLOADS)):
         A, X, truth, labeled = workload(name)
         run = partial(measure, truth=truth, labeled=labeled)
         rows = {
-            "PolyGNN": run(polyhop, A, X, repeats=3),
-            "PolyGNN, features to standardise": run(polyhop, A, 3 * X + 1, repeats=3),
-            "SciPy + RidgeClassifier": run(scipy_ridge, A, X, repeats=2),
-            "PyG SGConv, cached": run(pyg_sgconv, A, X, repeats=1),
+            "PolyGNN": run(polyhop, A, X),
+            "PolyGNN, features to standardise": run(polyhop, A, 3 * X + 1),
+            "SciPy + RidgeClassifier": run(scipy_ridge, A, X),
+            "PyG SGConv, cached": run(pyg_sgconv, A, X),
         }
         print(f"\n{name:34} {'seconds':>8} {'ratio':>6} {'accuracy':>9}")
         for method, (seconds, accuracy) in rows.items():

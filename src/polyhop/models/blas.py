@@ -71,5 +71,5 @@ def product(X: Matrix, W: Array) -> Array:
     # Rows that fill whole cache lines make a following hop faster, which is worth a little padding.
     padding = -width % (dense.LINE // X.itemsize)
     out = dense.empty(len(X), width + padding * (8 * padding <= width), X.dtype)[:, :width]
-    over_blocks(lambda rows: np.matmul(X[rows], W, out=out[rows]), len(X))
+    over_blocks(lambda rows: np.matmul(X[rows], W, out=out[rows]), len(X), 2 * BLOCK_ROWS)
     return out

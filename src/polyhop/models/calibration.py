@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from polyhop.kernels.jit import jit
 from polyhop.models.blas import over_blocks, serial_blas
 from polyhop.types import Array
 
@@ -56,20 +57,31 @@ class Calibration:
 
 def softmax(logits: Array, bias: Array | None = None, scale: Array | None = None) -> Array:
     """Replace each row of `logits`, times `scale` plus `bias`, with its softmax, in place."""
+    width = logits.shape[1]
+    scales = np.array(np.broadcast_to(1 if scale is None else scale, width), logits.dtype)
+    biases = np.array(np.broadcast_to(0 if bias is None else bias, width), logits.dtype)
 
     def normalize(rows: slice) -> None:
-        block = logits[rows].T.copy()
-        if scale is not None:
-            block *= scale.astype(block.dtype)[:, None]
-        if bias is not None:
-            block += bias.astype(block.dtype)[:, None]
-        block -= block.max(axis=0)
-        np.exp(block, out=block)
-        block /= block.sum(axis=0)
-        logits[rows] = block.T
+        block = np.ascontiguousarray(logits[rows])
+        _shift_below_zero(block, scales, biases)
+        np.exp(block, out=block)  # NumPy's is vectorised, and Numba's is not.
+        sums = block @ np.ones(width, block.dtype)
+        np.divide(block, sums[:, None], out=logits[rows])
 
-    over_blocks(normalize, len(logits), max(256, (1 << 17) // logits.shape[1]))
+    over_blocks(normalize, len(logits), max(256, (1 << 17) // width))
     return logits
+
+
+@jit
+def _shift_below_zero(logits: Array, scales: Array, biases: Array) -> None:
+    for i in range(len(logits)):
+        row, top = logits[i], logits[i, 0] * scales[0] + biases[0]
+        for j in range(len(row)):
+            row[j] = row[j] * scales[j] + biases[j]
+        for j in range(len(row)):
+            top = max(top, row[j])
+        for j in range(len(row)):
+            row[j] -= top
 
 
 class _Likelihood:
