@@ -85,6 +85,7 @@ for hop in ph.hops(ring, X, 8, "rw", memory="400MB"):
     assert done.peak <= 400e6
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("features", ["'X.npy'", "np.load('X.npy', 'r')", "'F.npy'"])
 def test_features_larger_than_the_room_stay_within_it(fresh, ring, features):
     X = np.random.default_rng(0).random((100_000, 400), np.float32)

@@ -48,6 +48,14 @@ def test_each_source_gives_the_result_in_memory(graph, X, kind, cached, here, mo
     assert set(here.iterdir()) == before
 
 
+@pytest.mark.parametrize("kind", ["parquet", "parquet lists"])
+def test_a_parquet_file_too_wide_to_open_at_once_gives_whole_rows(graph, X, kind, here, monkeypatch):
+    monkeypatch.setattr("polyhop.scale.parquet.MAX_OPEN", 0)
+    source = aligned(graph, store(X, kind))
+    assert np.array_equal(np.vstack(list(source.chunks(range(1400, 3100), range(2, 36)))), X[1400:3100, 2:36])
+    assert [path.name for path in here.iterdir()] == ["X.parquet"]
+
+
 def test_a_file_past_the_cache_is_read_once(graph, X, monkeypatch):
     splits, split = [], blocks._split
     monkeypatch.setattr(blocks, "_split", lambda *args: splits.append(1) or split(*args))
@@ -123,7 +131,7 @@ def test_a_map_with_private_changes_keeps_them(graph, X):
     assert np.array_equal(changed, X + 1)
 
 
-@pytest.mark.parametrize("kind", ["npy", "memmap", "parquet"])
+@pytest.mark.parametrize("kind", ["npy", "fortran", "memmap", "parquet"])
 def test_the_engine_keeps_only_the_chosen_rows(graph, X, kind):
     engine, source, rows = Engine("100GB"), aligned(graph, store(X, kind)), np.array([4999, 7, 7, 2500, 0])
     S = engine.operator(graph)

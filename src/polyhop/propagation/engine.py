@@ -56,7 +56,7 @@ class Engine:
     def __init__(self, memory: float | str | None = None, client: Any = None, device: Any = None) -> None:
         check_client(client)
         self.budget, self.client, self.device = Budget.of(memory), client, devices.check_device(device)
-        self._is_default = memory is None and client is None and self.device is None
+        self._is_here = client is None and self.device is None
         if self.device and client is None:
             devices.find_gpu(self.device)
 
@@ -104,7 +104,7 @@ class Engine:
         """
         size = X.shape[1] * S.dtype.itemsize * len(rows)
         blocks = self._held(S, X, 3 * size + operator_bytes(S, rows))
-        reached, found = 0, []
+        reached, found = 0, list[Matrix]()
         for depth in depths:
             if blocks:
                 tuned = self.tuned(S, blocks[0], depth - reached)
@@ -120,7 +120,7 @@ class Engine:
 
     def _held(self, S: Operator, X: Matrix, beside: int) -> list[Array]:
         """`X` as blocks in memory, if it fits with a spare block and `beside` more bytes."""
-        if self.client is not None or self.device or sp.issparse(X):
+        if not self._is_here or sp.issparse(X):
             return []
         (n, width), item = X.shape, S.dtype.itemsize
         if not _outside(X) and n * width * item < LARGE and self.fits(2 * n * width * item + beside):
@@ -163,9 +163,8 @@ class Engine:
         source = as_source(X)
         if self.client is None or not source.shared:
             self.require(overhead := source.overhead(source.shape[1]), "Reading the features")
-            return streaming.scan(
-                source, function, None, streaming.reader_count(overhead, self.budget.room())
-            )
+            readers = streaming.reader_count(overhead, self.budget.room())
+            return streaming.scan(source, function, readers=readers)
         with connected(self.client) as client:
             workers = Workers.survey(self.budget, source.dtype, client)
             if source.path:
@@ -178,7 +177,8 @@ class Engine:
         self, S: Operator, X: Matrix, recipe: Recipe, rows: Array | None = None, out: Output | None = None
     ) -> Matrix:
         """Carry out `recipe`. The result is of the kind of `X`, or what `Output.open` gives."""
-        if out is None and self._is_default and isinstance(X, np.ndarray) and 0 < 32 * X.size <= SMALL:
+        small = isinstance(X, np.ndarray) and 32 * X.size <= SMALL
+        if small and out is None and self._is_here and self.budget.limit is None:
             return recipe(S, X.astype(S.dtype, copy=False), rows, overwrite=False)
         if devices.is_tensor(X):
             return replace(recipe, device=self.device or str(X.device))(S, X, rows, overwrite=False)
@@ -202,17 +202,10 @@ class Engine:
     def tuned(self, S: Operator, X: Matrix, depth: int) -> Operator:
         """`Operator.for_hops`, where it serves and its copy of the matrix leaves room for the hops."""
         row_bytes = X.shape[1] * S.dtype.itemsize
-        if (
-            self.client is not None
-            or self.device
-            or devices.is_tensor(X)
-            or not may_repay(S.matrix, depth, row_bytes)
-        ):
+        if not self._is_here or devices.is_tensor(X) or not may_repay(S.matrix, depth, row_bytes):
             return S
-        size = operator_bytes(S)
-        return (
-            S.for_hops(depth, X) if size < LARGE and self.fits(2 * size + 3 * X.shape[0] * row_bytes) else S
-        )
+        size, hops = operator_bytes(S), 3 * X.shape[0] * row_bytes
+        return S.for_hops(depth, X) if size < LARGE and self.fits(2 * size + hops) else S
 
     def is_direct(self, S: Operator, X: Matrix, recipe: Recipe, rows: Array | None = None) -> bool:
         """Whether dense features can be taken all at once, as they lie in memory."""
@@ -233,13 +226,12 @@ class Engine:
         """The columns that fit on the GPU at once."""
         if not self.device:
             return 1 << 62
-        with connected(self.client) as client:
-            rooms = (
-                client.run(devices.gpu_room, self.device).values()
-                if client
-                else [devices.gpu_room(self.device)]
-            )
-        room, needed = min(rooms), devices.bytes_to_upload(S)
+        if self.client is None:
+            room = devices.gpu_room(self.device)
+        else:
+            with connected(self.client) as client:
+                room = min(client.run(devices.gpu_room, self.device).values())
+        needed = devices.bytes_to_upload(S)
         if room < needed + column_bytes:
             raise OverBudgetError(
                 f"The graph and one column need {show_size(needed + column_bytes)} on {self.device}, "

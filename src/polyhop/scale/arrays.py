@@ -57,10 +57,13 @@ class Npy(Source):
     def chunks(self, rows: range, columns: range) -> Iterator[Array]:
         touched = len(columns) if self._by_column else self.shape[1]
         for part in cut(rows, chunk_rows(touched * self.dtype.itemsize)):
-            yield self.read(part, columns).astype(self.dtype, copy=False)
+            if self._by_column and len(columns) > BAND:  # A map of many columns would touch too much.
+                yield np.hstack([self.read(part, band).astype(self.dtype) for band in cut(columns, BAND)])
+            else:
+                yield self.read(part, columns).astype(self.dtype, copy=False)
 
     def overhead(self, width: int) -> int:
-        around = MAPPED * width if self._by_column else MAPPED
+        around = MAPPED * min(width, BAND) if self._by_column else MAPPED
         return super().overhead(width) + min(around, int(self.cache_bytes))
 
     def write(self, start: int, chunk: Array) -> None:

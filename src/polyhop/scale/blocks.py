@@ -46,9 +46,8 @@ class Job:
     rows_file: Path | None = None
 
     def compute(self, block: Array) -> Array:
-        return self.work.function(
-            self.S, block, np.load(self.rows_file) if self.rows_file else self.work.rows
-        )
+        rows = np.load(self.rows_file) if self.rows_file else self.work.rows
+        return self.work.function(self.S, block, rows)
 
     def load(self, columns: range) -> Array:
         return load(self.source, [columns], self.readers, finite=True)[0]
@@ -64,9 +63,8 @@ class Job:
                 if writing:
                     writing.result()
                 if not _is_whole(paths[-1]):
-                    writing = writer.submit(
-                        _store, [self.compute(block)], scratch / uuid.uuid4().hex, paths[-1]
-                    )
+                    draft = scratch / uuid.uuid4().hex
+                    writing = writer.submit(_store, [self.compute(block)], draft, paths[-1])
                 del block
             if writing:
                 writing.result()
@@ -98,16 +96,16 @@ def run_blocks(
     plan = plan_job(S, source, work, workers, budget, 0 if out else size)
     job = Job(S, source, work, plan.readers)
     in_memory = client is None and (out is None or plan.width >= shape[1])
-    needs_files = out is not None or client is not None or plan.splits(source, workers)
+    needs_files = out is not None or client is not None or plan.split
 
     with workspace(out) if needs_files else nullcontext((Path(), Path())) as (folder, scratch):
         if not in_memory:
             plan, prefix = _resumed(plan, folder, _settings(S, source, work))
         if needs_files:
-            require_disk(folder, _disk_bytes(job, plan, workers, folder, size, in_memory, out))
+            require_disk(folder, _disk_bytes(S, source, plan, workers, folder, size, in_memory, out))
             for path in filter(None, [scratch, source.path if source.shared else None]):
                 workers.check_sees(path, SHARE)
-        if plan.splits(source, workers):
+        if plan.split:
             job = replace(job, source=_split(source, plan, workers, budget, scratch))
         if client is not None:
             job = _stored(job, S, plan, scratch)
@@ -143,12 +141,8 @@ def _in_files(save: Callable[[Iterable[range]], list[Npy]], blocks: list[range],
 
 
 def _split(source: Source, plan: Plan, workers: Workers, budget: Budget, scratch: Path) -> Blocks:
-    blocks = Blocks(
-        [
-            Npy.create(scratch / f"split-{columns.start}", (len(source), len(columns)), source.dtype)
-            for columns in plan.blocks(source)
-        ]
-    )
+    n, dtype, columns = len(source), source.dtype, plan.blocks(source)
+    blocks = Blocks([Npy.create(scratch / f"split-{b.start}", (n, len(b)), dtype) for b in columns])
     if source.shared or workers.client is None:
         _copy(source, blocks, workers, plan.readers, "Splitting the columns")
     else:
@@ -182,10 +176,10 @@ def _copy(source: Source, sink: Sink, workers: Workers, readers: int, stage: str
 
 
 def _copy_rows(source: Source, sink: Sink, readers: int, rows: range) -> None:
-    columns = range(source.shape[1])
-    visit(
-        source, lambda at, chunk: sink.write(at, as_dense(chunk)), rows, columns, readers, sink.write_stride
-    )
+    def write(at: int, chunk: Any) -> None:
+        sink.write(at, as_dense(chunk))
+
+    visit(source, write, rows, range(source.shape[1]), readers, sink.write_stride)
 
 
 def _digest(*parts: Any) -> str:
@@ -218,11 +212,17 @@ def _resumed(plan: Plan, folder: Path, settings: str) -> tuple[Plan, Path]:
 
 
 def _disk_bytes(
-    job: Job, plan: Plan, workers: Workers, folder: Path, size: int, in_memory: bool, out: Output | None
+    S: Operator,
+    source: Source,
+    plan: Plan,
+    workers: Workers,
+    folder: Path,
+    size: int,
+    in_memory: bool,
+    out: Output | None,
 ) -> int:
     """The most that the job's files hold at one time. The split is deleted before the output is written."""
-    source = job.source
-    split = len(source) * source.shape[1] * source.dtype.itemsize * plan.splits(source, workers)
+    split = len(source) * source.shape[1] * source.dtype.itemsize * plan.split
     blocks = 0 if in_memory else max(0, size - sum(path.stat().st_size for path in folder.glob(BLOCKS)))
-    graph = operator_bytes(job.S) if workers.client is not None and isinstance(job.S, Operator) else 0
+    graph = 0 if workers.client is None else operator_bytes(S)
     return graph + blocks + max(split, size if out else 0)

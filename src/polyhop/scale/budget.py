@@ -59,18 +59,18 @@ class Budget:
         """Whether `size` more bytes stay within the budget."""
         return (self.limit is None and size <= SMALL) or size <= self.room()
 
-    def require(self, size: int, what: str, advice: str = "") -> None:
-        """Refuse `what` if its `size` more bytes do not fit."""
+    def require(self, size: int, what: str, advice: str = "", later: int = 0) -> None:
+        """Refuse `what` if its `size` more bytes do not fit, asking also for what may be needed `later`."""
         if self.fits(size):
             return
         used = resident()
         allowed = self.limit or used + self.room()
         source = "the limit is" if self.limit else "this machine can spare"
         # A second slack, so that the size named is enough in another run, whose start differs a little.
+        needed = used + size + later + 2 * SLACK
         raise OverBudgetError(
-            f"{what} needs {show_size(used + size + 2 * SLACK)} of memory, counting the {show_size(used)} "
-            f"that the process holds already, but {source} {show_size(allowed)}. "
-            f"Allow more with memory= (--memory){advice}."
+            f"{what} needs {show_size(needed)} of memory, counting the {show_size(used)} that the process "
+            f"holds already, but {source} {show_size(allowed)}. Allow more with memory= (--memory){advice}."
         )
 
 

@@ -75,11 +75,20 @@ class Output:
 
 
 @contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """A temporary folder, in ``POLYHOP_SCRATCH`` if that is set."""
+    with tempfile.TemporaryDirectory(
+        prefix="polyhop-", dir=os.environ.get("POLYHOP_SCRATCH") or None
+    ) as name:
+        yield Path(name).absolute()
+
+
+@contextmanager
 def workspace(output: Output | None) -> Iterator[tuple[Path, Path]]:
     """Yield a folder whose blocks outlive a failure if there is an `output`, and one that never does."""
     if output is None:
-        with tempfile.TemporaryDirectory(prefix="polyhop-", dir=os.environ.get("POLYHOP_SCRATCH")) as name:
-            yield Path(name).absolute(), Path(name).absolute()
+        with scratch_folder() as folder:
+            yield folder, folder
         return
     from filelock import FileLock, Timeout
 

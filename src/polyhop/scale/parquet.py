@@ -14,12 +14,15 @@ import pyarrow.parquet as pq
 from polyhop.errors import InputError
 from polyhop.graph.ids import as_ids
 from polyhop.progress import track
-from polyhop.scale.sources import BAND, CHUNK, Source, chunk_rows, cut
+from polyhop.scale.arrays import Blocks, Npy
+from polyhop.scale.outputs import scratch_folder
+from polyhop.scale.sources import BAND, CHUNK, Source, chunk_rows, cut, overlap
 from polyhop.types import Array
 
 ID_NAMES = ("id", "node", "node_id", "__index_level_0__")
 COLUMN_BYTES = 4 << 20
 """What the reader holds for each column: its dictionary, and a page both as stored and decoded."""
+MAX_OPEN = 64 * COLUMN_BYTES
 
 
 class Parquet(Source):
@@ -60,10 +63,30 @@ class Parquet(Source):
             return as_ids(file.read([self.id_column])[0].to_numpy(), f"The ids of {self.path}")
 
     def chunks(self, rows: range, columns: range) -> Iterator[Array]:
-        fields = {
-            n: own for n, own in self._fields.items() if own.start < columns.stop and columns.start < own.stop
-        }
-        groups = [g for g, own in enumerate(self._groups) if own.start < rows.stop and rows.start < own.stop]
+        if self._open_bytes(len(self._fields_in(columns))) <= MAX_OPEN:
+            yield from self._decoded(rows, columns)
+            return
+        # Too many columns to have open at once: pass each row group through files, a few columns at a time.
+        bands = cut(columns, self.band)
+        for group in self._groups:
+            if part := group[overlap(group, rows)[0]]:
+                with scratch_folder() as folder:
+                    files = [
+                        Npy.create(folder / str(b.start), (len(part), len(b)), self.dtype) for b in bands
+                    ]
+                    for band, file in zip(bands, files, strict=True):
+                        at = 0
+                        for chunk in self._decoded(part, band):
+                            file.write(at, chunk)
+                            at += len(chunk)
+                    yield from Blocks(files).chunks(range(len(part)), range(len(columns)))
+
+    def _fields_in(self, columns: range) -> dict[str, range]:
+        return {name: own for name, own in self._fields.items() if own[overlap(own, columns)[0]]}
+
+    def _decoded(self, rows: range, columns: range) -> Iterator[Array]:
+        fields = self._fields_in(columns)
+        groups = [at for at, own in enumerate(self._groups) if own[overlap(own, rows)[0]]]
         if not fields or not groups:
             return
         first, width = next(iter(fields.values())).start, sum(map(len, fields.values()))
@@ -81,8 +104,11 @@ class Parquet(Source):
         pa.default_memory_pool().release_unused()
 
     def overhead(self, width: int) -> int:
-        each = min(COLUMN_BYTES, 4 * self.stride * self.dtype.itemsize + (1 << 17))
-        return 7 * CHUNK + each * min(width, len(self._fields))
+        count = min(width, len(self._fields))
+        return 7 * CHUNK + self._open_bytes(count if self._open_bytes(count) <= MAX_OPEN else 2 * BAND)
+
+    def _open_bytes(self, columns: int) -> int:
+        return columns * min(COLUMN_BYTES, 4 * self.stride * self.dtype.itemsize + (1 << 17))
 
     @contextmanager
     def _open(self) -> Iterator[Any]:

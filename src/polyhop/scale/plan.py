@@ -45,16 +45,11 @@ class Plan:
     tiles: int
     """Tiles of the operator's rows."""
     readers: int
+    split: bool
+    """Whether to rewrite the source as blocks first, rather than read it again for each."""
 
     def blocks(self, source: Source) -> list[range]:
         return cut(range(source.shape[1]), self.width)
-
-    def splits(self, source: Source, workers: Workers) -> bool:
-        """Whether to rewrite the source as blocks first, rather than read it again for each."""
-        if workers.client is not None and not source.shared:
-            return True
-        passes = min(source.band, source.shape[1]) / self.width
-        return passes > MAX_PASSES and source.cache_bytes > workers.cache / 2
 
 
 def plan_job(S: Operator, source: Source, work: Work, workers: Workers, budget: Budget, kept: int) -> Plan:
@@ -66,7 +61,9 @@ def plan_job(S: Operator, source: Source, work: Work, workers: Workers, budget: 
         budget.require(kept + fixed + overhead + work.column_bytes, "Propagating", advice_for(kept))
     else:
         budget.require(
-            kept + (WRITER if source.shared else overhead), "Collecting the result", advice_for(kept)
+            kept + (WRITER if source.shared else source.overhead(source.shape[1])),
+            "Collecting the result",
+            advice_for(kept),
         )
         room, size = workers.room, operator_bytes(S)
         # A tile costs next to nothing, so the columns get most of the memory.
@@ -83,7 +80,11 @@ def plan_job(S: Operator, source: Source, work: Work, workers: Workers, budget: 
     readers = min(workers.threads, reader_count(overhead, spare))
     widest = min(work.max_width, max(1, (room - fixed - readers * overhead) // work.column_bytes))
     width = _even_width(source.shape[1], widest, workers.count)
-    return Plan(width, widest, tiles, readers)
+    rereads = (
+        min(source.band, source.shape[1]) > MAX_PASSES * width and source.cache_bytes > workers.cache / 2
+    )
+    split = rereads and readers * source.overhead(source.shape[1]) <= room
+    return Plan(width, widest, tiles, readers, split or (workers.client is not None and not source.shared))
 
 
 def reading_bytes(source: Source) -> int:

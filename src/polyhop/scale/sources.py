@@ -114,7 +114,7 @@ class Held(Source):
         self.path = Path(mapped.filename) if mapped is not None and mapped.filename else None
         self._X = X = X.tocsr() if sp.issparse(X) else X
         self.shape = X.shape[0], math.prod(X.shape[1:])
-        self.dtype = float_type(getattr(X, "dtype", np.dtype(float)))
+        self.dtype = float_type(np.dtype(float) if hasattr(X, "iloc") else X.dtype)
         self._by_column = self._mapping is not None and X.ndim == 2 and X.strides[0] < X.strides[1]
         self.band = BAND if self._by_column else self.shape[1]
         self.cache_bytes = 0 if self._mapping is None else len(self._mapping)
@@ -130,7 +130,9 @@ class Held(Source):
                 self._mapping.madvise(mmap.MADV_DONTNEED)  # Touched pages of a map count as resident.
 
     def overhead(self, width: int) -> int:
-        return super().overhead(width) + MAPPED * width * self._by_column
+        return super().overhead(width) + min(
+            MAPPED * (width if self._by_column else 1), int(self.cache_bytes)
+        )
 
 
 def memory_map(X: Any) -> Any:

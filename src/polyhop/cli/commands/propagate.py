@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -67,8 +67,8 @@ def propagate(
         X, names, notes = _encoded(data, engine)
         id_column = data.id_column + "_id" * (data.id_column in (names or ()))
         target = outputs.Output(out, names, (id_column, data.graph.nodes)) if streamed else None
-        settings = {"coefficients": polynomial, "self_loops": self_loops, "direction": direction}
-        result = ph.propagate(data.graph, X, None, operator, out=target, **settings, **options)
+        options |= {"coefficients": polynomial, "self_loops": self_loops, "direction": direction}
+        result = ph.propagate(data.graph, X, None, operator, out=target, **options)
         if not streamed:
             notes += _write_whole(result, names, id_column, data.graph.nodes, out, engine)
 
@@ -108,7 +108,7 @@ def _encoded(data: Dataset, engine: Engine) -> tuple[Matrix, list[str] | None, l
         raise InputError("There are no features to propagate. Give a table or an array of them as --nodes.")
     if not (is_frame(X) or getattr(X, "names", None)):
         return X, None, []
-    encoder = Encoder.fit(X, scale=False)
+    encoder = Encoder.fit(X, scale=False, scan=engine.scan)
     notes = list(encoder.notes)
     if len(encoder.gaps):
         gaps = counted(len(encoder.gaps), "column")
@@ -124,7 +124,7 @@ def _encoded(data: Dataset, engine: Engine) -> tuple[Matrix, list[str] | None, l
 
 def _write_whole(
     result: Matrix, names: list[str] | None, id_column: str, ids: Array, out: Path, engine: Engine
-) -> Any:
+) -> tuple[str, ...]:
     """Write one of the formats that are not streamed, and return notes."""
     import pandas as pd
     import scipy.sparse as sp
