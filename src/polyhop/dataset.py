@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from polyhop.graph import Graph
     from polyhop.types import Array
 
+MAX_CLASSES = 1000
+
 
 @dataclass(frozen=True)
 class Dataset:

@@ -8,6 +8,7 @@ from scipy import sparse, stats
 
 import polyhop as ph
 from polyhop.features import Encoder
+from polyhop.features.scaling import Words
 
 
 def word_counts(n=200, width=120):
@@ -117,3 +118,8 @@ def test_any_finite_table_gives_finite_numbers_and_is_left_unchanged(X):
     assert (encoded.dtype, encoded.shape[1]) == (X.dtype, len(encoder.names))
     np.testing.assert_array_equal(encoder.transform(X), encoded)
     np.testing.assert_array_equal(X, before)
+
+
+def test_unit_rows_survive_a_row_of_zeros_and_one_that_sums_to_zero():
+    rows = Words(np.arange(2), np.ones(2)).transform(np.sinh([[0.0, 0], [3, 4], [3, -3]]))
+    np.testing.assert_allclose(rows.toarray(), [[0, 0], [0.6, 0.8], [0.707107, -0.707107]], rtol=1e-6)

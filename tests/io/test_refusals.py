@@ -10,6 +10,7 @@ import pytest
 import scipy.sparse as sp
 
 import polyhop as ph
+from polyhop.dataset import MAX_CLASSES
 from polyhop.io import limits
 
 EDGES = "source,target\na,b\nb,c\n"
@@ -143,7 +144,7 @@ def test_missing_files_and_folders(tmp_path):
 
 
 def test_too_many_classes(read):
-    nodes = "id,y\n" + "".join(f"{i},c{i}\n" for i in range(limits.MAX_CLASSES + 1))
+    nodes = "id,y\n" + "".join(f"{i},c{i}\n" for i in range(MAX_CLASSES + 1))
     with pytest.raises(ph.InputError, match="distinct labels; the limit is"):
         read("0,1\n", nodes, label="y")
 

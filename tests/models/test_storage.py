@@ -149,3 +149,15 @@ def test_a_failed_save_leaves_the_old_file(saved):
 def test_a_loaded_model_asks_for_a_graph(saved):
     with pytest.raises(ph.InputError, match="graph="):
         ph.load(saved).predict(example()[1])
+
+
+def test_a_new_node_changes_the_hops_of_its_neighbours_and_not_the_scaling(tmp_path):
+    path, longer = (ph.Graph.from_edges(range(n), range(1, n + 1)) for n in (2, 3))
+    x = np.array([[1.0], [2], [4], [8]])
+    fitted = ph.PolyGNN(depth=1).fit(x[:3], [0, 0, 1], graph=path)
+    fitted.save(tmp_path / "model.npz")
+    hop = ph.propagate(longer, x, 1)
+    np.testing.assert_allclose(hop[:, 0], [1.316497, 2.408248, 5.265986, 5.632993], rtol=1e-6)
+    scaled = (hop - x[:3].mean() * ph.propagate(longer, np.ones((4, 1)), 1)) / x[:3].std()
+    expected = fitted.calibration_(scaled @ fitted.coef_.T + fitted.intercept_)
+    np.testing.assert_allclose(ph.load(tmp_path / "model.npz").predict_proba(x, graph=longer), expected)

@@ -185,3 +185,11 @@ def test_agreement_with_pyg(directed):
     signed = SIGN(2)(Data(x=x, edge_index=edges, edge_weight=weights))
     ours = list(ph.hops(graph, features, 2, "sym", direction="in"))
     assert_allclose(ours, [signed.x.numpy(), signed.x1.numpy(), signed.x2.numpy()], atol=1e-5)
+
+
+def test_a_shuffled_default_index_could_mean_two_things():
+    frame = pd.DataFrame({"n": [2, 0, 1], "x": [4, 1, 2]}).sort_values("n")[["x"]]
+    with pytest.raises(ph.InputError, match="left over from sorting"):
+        ph.propagate(PATH, frame)
+    assert_array_equal(ph.propagate(PATH, frame.reset_index(drop=True), 0)[:, 0], [1, 2, 4])
+    assert_array_equal(ph.propagate(PATH, frame.rename_axis("id"), 0)[:, 0], [4, 1, 2])

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from polyhop.cli.groups import with_options
 from polyhop.errors import InputError
 
 if TYPE_CHECKING:
@@ -86,18 +84,7 @@ class ModelOptions:
             raise InputError(f"--{chosen} and {flags} describe the model in different ways. Use one of them.")
 
 
-def with_model_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the fields of `ModelOptions` as options, and pass them as the command's first argument."""
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        command(ModelOptions(*(values.pop(entry.name) for entry in fields(ModelOptions))), **values)
-
-    _, *own = inspect.signature(command).parameters.values()
-    parameters = [*own, *inspect.signature(ModelOptions, eval_str=True).parameters.values()]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+with_model_options = with_options(ModelOptions, "options")
 
 
 def numbers(option: str, text: str) -> list[float]:

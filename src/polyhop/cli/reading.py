@@ -1,15 +1,13 @@
 """The options that say how to read the input, declared once for every command that reads a graph."""
 
-import functools
-import inspect
 import re
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from polyhop.cli.groups import with_options
 from polyhop.dataset import Dataset
 from polyhop.errors import InputError
 
@@ -98,26 +96,7 @@ class Inputs:
         return replace(data, notes=tuple(map(_as_flags, data.notes)))
 
 
-def reads_inputs(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all the fields of `Inputs` as options, in place of its parameter ``inputs``.
-
-    The command's own arguments keep their place around EDGES. The rarer options come after its own.
-    """
-    parameters = list(inspect.signature(command, eval_str=True).parameters.values())
-    shared = list(inspect.signature(Inputs).parameters.values())
-    at = [parameter.name for parameter in parameters].index("inputs")
-    common = [parameter.name for parameter in shared].index("labels")
-    merged = [*parameters[:at], *shared[:common], *parameters[at + 1 :], *shared[common:]]
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        inputs = Inputs(**{field.name: values.pop(field.name) for field in fields(Inputs)})
-        command(inputs=inputs, **values)
-
-    signature = inspect.Signature([parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in merged])
-    vars(run)["__signature__"] = signature
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in merged}
-    return run
+reads_inputs = with_options(Inputs, "inputs", first=4)
 
 
 def _as_flags(message: str) -> str:

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from polyhop.dataset import MAX_CLASSES
 from polyhop.errors import InputError
 from polyhop.io.features import categorical
-from polyhop.io.limits import MAX_CLASSES, check_limit
+from polyhop.io.limits import check_limit
 from polyhop.io.names import key, note_near_duplicates
 from polyhop.io.options import Options
 from polyhop.io.table import Table, is_scalar

@@ -3,7 +3,6 @@
 from polyhop.errors import InputError
 
 MAX_COLUMNS = 100_000
-MAX_CLASSES = 2_000
 MAX_LINE_BYTES = 1 << 23
 MAX_SPARSE_COLUMNS = 20_000_000
 MAX_NESTING = 32

@@ -18,6 +18,7 @@ from polyhop.models.labels import Labels, encode_labels, node_weights
 from polyhop.models.scores import Estimate
 from polyhop.models.settings import Settings
 from polyhop.propagation import Engine, aligned
+from polyhop.propagation.inputs import check_one_order
 from polyhop.scale.sources import LARGE, memory_map, size_of
 from polyhop.scale.streaming import as_source, is_stored
 from polyhop.types import Array, Matrix, StrPath
@@ -85,13 +86,16 @@ class NodeClassifier(Settings, ABC):
             over_range(lambda start, stop: probabilities[start:stop].argmax(axis=1), n, width)
         )
 
-    def _begin(self, X: Any, y: Any, graph: GraphLike | None) -> tuple[Graph, Matrix | None, Labels]:
+    def _begin(
+        self, X: Any, y: Any, graph: GraphLike | None, **per_node: Any
+    ) -> tuple[Graph, Matrix | None, Labels]:
         """Check and encode the inputs of ``fit``. Without a graph, the nodes have no edges."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         if X is None and graph is None:
             raise InputError("There is nothing to learn from. Give features X, a graph, or both.")
         prepared = edgeless(X) if graph is None else as_graph(graph, row_count(y if X is None else X))
+        check_one_order(prepared, X, y=y, **per_node)
         labels = encode_labels(y, prepared, self.unlabeled)
         self.encoder_, self.reading_, features = None, {}, None
         if X is not None:
@@ -163,6 +167,7 @@ class NodeClassifier(Settings, ABC):
         """The accuracy on the nodes that `y` labels. Those labels are not shown to the model."""
         self._check_fitted("estimate_")
         problem = self._problem(X, graph, None)
+        check_one_order(problem.graph, X, y=y, sample_weight=sample_weight)
         predicted = self._decide(self._probabilities(problem))
         truth = encode_labels(y, problem.graph, self.unlabeled, self.classes_, unknown=len(self.classes_))
         if not len(rows := truth.rows):
@@ -194,6 +199,7 @@ class NodeClassifier(Settings, ABC):
             prepared, labels = fitted, self._fitted_on[1]
         if self.encoder_ and X is None:
             raise InputError("The model was fitted with features. Give the features of these nodes too.")
+        check_one_order(prepared, X, y=y)
         if y is not None:
             labels = encode_labels(y, prepared, self.unlabeled, self.classes_)
         return Problem(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from polyhop.dataset import MAX_CLASSES
 from polyhop.errors import InputError
 from polyhop.graph import Graph
 from polyhop.graph.convert import is_a
@@ -17,7 +18,6 @@ from polyhop.graph.ids import as_ids, locate, show
 from polyhop.propagation import aligned
 from polyhop.types import Array
 
-MAX_CLASSES = 1000
 MAX_FRACTIONAL_CLASSES = 20
 """More distinct values than this, if some are fractions, are measurements rather than classes."""
 MULTI_LABEL = "polyhop gives each node one class: fit one model for each yes-or-no label."

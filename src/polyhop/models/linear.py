@@ -132,7 +132,9 @@ class PolyGNN(NodeClassifier):
         """
         check_choice("head", self.head, ("ridge", "logistic"))
         alpha, (coefficients, search) = self._strength(), self._polynomial()
-        prepared, features, labels = self._begin(X, y, graph)
+        prepared, features, labels = self._begin(
+            X, y, graph, sample_weight=sample_weight, validation=validation
+        )
         if graph is None:
             coefficients, search = filters.sgc(0), False
         task = self._task(prepared, labels, sample_weight, validation)

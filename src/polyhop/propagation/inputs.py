@@ -1,5 +1,6 @@
 """Line features up with the nodes of a graph, and check that they are numbers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,11 @@ import scipy.sparse as sp
 from polyhop.errors import InputError
 from polyhop.graph import Graph
 from polyhop.graph.convert import is_a, is_frame
-from polyhop.graph.ids import as_ids, locate, show
+from polyhop.graph.ids import as_ids, is_range, locate, show
 from polyhop.kernels.csr import checked
 from polyhop.scale.sources import Source, float_type
 from polyhop.scale.streaming import as_source, is_stored
-from polyhop.types import Matrix
+from polyhop.types import Array, Matrix
 
 ID_NAMES = ("id", "node", "node_id")
 
@@ -28,14 +29,9 @@ def aligned(graph: Graph, X: Any, name: str = "X") -> Any:
         return _aligned_source(graph, as_source(X), name)
     if is_a(X, "torch", "Tensor"):
         X = X.numpy(force=True)
-    if is_a(X, "polars", "DataFrame"):
-        import pandas as pd
-
-        X = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
     if is_frame(X) or is_a(X, "pandas", "Series"):
-        if (matched := _matched_by_id(graph, X, name)) is not None:
-            return matched
-    elif sp.issparse(X):
+        return _matched_by_id(graph, _indexed(graph, X), name)
+    if sp.issparse(X):
         X = checked(X, name)
     elif isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
@@ -74,27 +70,68 @@ def _aligned_source(graph: Graph, source: Source, name: str) -> Any:
     return source
 
 
-def _matched_by_id(graph: Graph, X: Any, name: str) -> Any:
+def check_one_order(graph: Graph, X: Any, **others: Any) -> None:
+    """Refuse per-node values without ids beside an `X` whose ids reorder it: their order is unclear."""
+    given = {name: values for name, values in others.items() if values is not None}
+    if not given or not is_frame(X) or (ids := _ids_of(graph, _indexed(graph, X), "X")) is None:
+        return
+    for name, values in given.items():
+        by_id = isinstance(values, Mapping) or (
+            hasattr(values, "iloc") and _ids_of(graph, values, name) is not None
+        )
+        if not by_id and not np.array_equal(ids, graph.nodes):
+            raise InputError(
+                f"The ids of X are in another order than the graph's nodes, and {name} has none, so it could "
+                f"follow either. Give {name} as a series indexed by id, or build the graph with nodes= "
+                "(the ids in the row order of X)."
+            )
+
+
+def _indexed(graph: Graph, X: Any) -> Any:
+    """A frame or series as pandas', with its column of ids, if it has one, as the index."""
     import pandas as pd
 
+    if is_a(X, "polars", "DataFrame"):
+        X = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
     if X.index.name is None and X.ndim == 2:
         named = [column for column in X.columns if str(column).strip().lower() in ID_NAMES]
         if len(named) == 1 and (graph.named or pd.api.types.is_integer_dtype(X[named[0]])):
-            X = X.set_index(named[0])
-    if isinstance(X.index, pd.RangeIndex) and X.index.name is None and X.index.equals(pd.RangeIndex(len(X))):
+            return X.set_index(named[0])
+    return X
+
+
+def _ids_of(graph: Graph, X: Any, name: str) -> Array | None:
+    """The index of a pandas frame or series, unless it only counts rows or cannot name this graph's nodes."""
+    counting = X.index.name is None and is_a(X.index, "pandas", "RangeIndex")
+    if counting and (X.index.start, X.index.step) == (0, 1):
         return None
-    index = as_ids(X.index, f"The index of {name}")
-    if np.array_equal(index, graph.nodes):
+    ids = as_ids(X.index, f"The index of {name}")
+    if np.array_equal(ids, graph.nodes):
+        return ids
+    shuffled = ids.dtype.kind in "iu" and len(ids) == graph.n_nodes and is_range(np.sort(ids))
+    if shuffled and X.index.name is None and not is_range(ids):
+        raise InputError(
+            f"The index of {name} is 0..n-1 in another order, as node ids or left over from sorting. "
+            f"To match rows by it, name it: {name}.rename_axis('id'). To match them by position, drop it: "
+            f"{name}.reset_index(drop=True)."
+        )
+    # A bare matrix has no ids but its row numbers.
+    return ids if graph.named or locate(ids, graph.nodes, name=name)[0].min(initial=0) >= 0 else None
+
+
+def _matched_by_id(graph: Graph, X: Any, name: str) -> Any:
+    if (ids := _ids_of(graph, X, name)) is None:
+        return by_position(graph, X, name)
+    if np.array_equal(ids, graph.nodes):
         return X
-    (rows,) = locate(index, graph.nodes, name=name)
-    if rows.min(initial=0) >= 0:
-        return X.iloc[rows]
-    if not graph.named:  # The ids are not row numbers, and a bare matrix has no others.
-        return None
-    raise InputError(
-        f"The node {show(graph.nodes[rows.argmin()])} has no row in {name}, whose ids are such as "
-        f"{', '.join(map(show, index[:3]))}. Add its row or, to match rows by position, drop the ids."
-    )
+    (rows,) = locate(ids, graph.nodes, name=name)
+    if rows.min(initial=0) < 0:
+        raise InputError(
+            f"The node {show(graph.nodes[rows.argmin()])} has no row in {name}, whose ids are such as "
+            f"{', '.join(map(show, ids[:3]))}. Add its row or, to match rows by position, drop the ids: "
+            f"{name}.reset_index(drop=True)."
+        )
+    return X.iloc[rows]
 
 
 def as_numbers(X: Any) -> Matrix:
