@@ -22,7 +22,10 @@ def cluster():
     from distributed import Client, LocalCluster
 
     options = {"n_workers": 3, "threads_per_worker": 1, "memory_limit": "1GB"}
-    with LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as local, Client(local) as client:
+    with (
+        LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as local,
+        Client(local, set_as_default=False) as client,
+    ):
         yield client
 
 

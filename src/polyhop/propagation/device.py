@@ -61,9 +61,10 @@ def find_gpu(name: str) -> Any:
     torch = require("torch", EXTRA)
     device, count = torch.device(name), torch.cuda.device_count() if torch.cuda.is_available() else 0
     if (device.index or 0) >= count:
+        found = f"only {count}" if count else "no GPU"
         build = "" if torch.version.cuda else f", and torch {torch.__version__} is built without CUDA"
         raise InputError(
-            f"The device {name} was asked for, but the GPUs that torch finds number {count}{build}. "
+            f"The device {name} was asked for, but torch finds {found}{build}. "
             "Check the driver with nvidia-smi, or leave the device out to use the CPU."
         )
     require("triton", EXTRA)

@@ -85,11 +85,11 @@ class Workers:
                 sent, places = len(results) + len(running), max(1, len(self.client.nthreads()))
                 for at in range(sent, min(len(items), len(results) + places)):
                     running[self.client.submit(_run, task, items[at], pure=False)] = at
-                for future in distributed.wait(list(running), return_when="FIRST_COMPLETED").done:
-                    results[running.pop(future)] = future.result()
+                future = next(distributed.as_completed(running, loop=self.client.loop))
+                results[running.pop(future)] = future.result()
         except distributed.KilledWorker as error:
             raise InputError(
-                "One task outlived several workers, which probably ran out of memory. "
+                "Several workers died on one task, probably for lack of memory. "
                 "Give them a true --memory-limit, or a lower memory= (--memory)."
             ) from error
         finally:
