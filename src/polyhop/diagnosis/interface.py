@@ -22,7 +22,7 @@ from polyhop.models.base import edgeless, row_count
 from polyhop.models.labels import encode_labels
 from polyhop.progress import working
 from polyhop.propagation import aligned
-from polyhop.propagation.inputs import as_numbers, check_finite
+from polyhop.propagation.inputs import as_numbers, check_finite, check_one_order
 from polyhop.scale import Source
 
 MAX_DEPTH = 256
@@ -74,6 +74,7 @@ def diagnose(
     check_choice("operator", operator, OPERATORS)
     check_choice("direction", direction, ("out", "in"))
     prepared = as_graph(graph, row_count(y if X is None else X))
+    check_one_order(prepared, X, y=y)
     labels = encode_labels(y, prepared, unlabeled)
     X = None if X is None else aligned(prepared, X)
     if isinstance(X, Source):
