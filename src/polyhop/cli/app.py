@@ -52,9 +52,16 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="polyhop")
     except (InputError, OSError, MemoryError) as error:
-        advice = " Not enough memory: free some, or try --memory." * isinstance(error, MemoryError)
-        say(f"Error: {error}{advice}", style="red", stderr=True)
+        say(f"Error: {_explain(error)}", style="red", stderr=True)
         sys.exit(1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"Out of memory. {error}. Free some, or set a limit with --memory."
+    return str(error)
 
 
 def run() -> None:

@@ -43,7 +43,8 @@ class Smoothing:
             return S
         engine.require(len(S.matrix.indices) * S.dtype.itemsize, "Rescaling the operator")
         A = S.matrix
-        values = (np.ones(len(A.indices), dtype) if A.values is None else A.values) / self.divisor
+        with np.errstate(over="ignore", invalid="ignore"):  # The first hop refuses what overflows.
+            values = (np.ones(len(A.indices), dtype) if A.values is None else A.values) / self.divisor
         return Operator(CSR(A.indptr, A.indices, values), S.n_columns, S.dtype)
 
     def rescaled(self, graph: Graph) -> Smoothing:
