@@ -146,7 +146,9 @@ def _split(source: Source, plan: Plan, workers: Workers, budget: Budget, scratch
     if source.shared or workers.client is None:
         _copy(source, blocks, workers, plan.readers, "Splitting the columns")
     else:
-        _copy(source, blocks, Workers.survey(budget, source.dtype), 1, "Sharing the features")
+        here = Workers.survey(budget, dtype)
+        readers = reader_count(source.overhead(source.shape[1]), here.room)
+        _copy(source, blocks, here, readers, "Sharing the features")
     return blocks
 
 
