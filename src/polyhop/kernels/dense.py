@@ -114,7 +114,7 @@ def _emit_rows(builder: Any, scalar: Any, size: int, lanes: int, count: int, giv
     places = [i64(k * lanes) for k in range(count - 1)]
     places.append(builder.sub(given.width, i64(lanes)) if count > 1 else i64(0))
     lines = [i64(k) for k in range(0, (count - 1) * lanes + 1, LINE // size)]
-    lines = [*lines, builder.sub(given.width, i64(1))] if lanes > 1 else []
+    lines += [builder.sub(given.width, i64(1))] * (lanes > 1)
     sums = [cgutils.alloca_once(builder, vector) for _ in places]
     probe = cgutils.alloca_once_value(builder, vector(None))
     source, hinted, out = (
@@ -143,8 +143,7 @@ def _emit_rows(builder: Any, scalar: Any, size: int, lanes: int, count: int, giv
                 part = builder.load(vector_at(neighbour, place), align=size)
                 builder.store(builder.call(multiply_add, [spread, part, builder.load(total)]), total)
             body = builder.block
-        if lanes > 1:
-            _keep_rolled(builder.module, body.terminator)
+        _keep_rolled(builder.module, body.terminator)
         check = builder.load(probe)  # Zero times a sum is zero, unless the sum is infinite or NaN.
         for place, total in zip(places, sums, strict=True):
             builder.store(builder.load(total), vector_at(target, place), align=size)
@@ -257,30 +256,37 @@ def _multiply_rows(
     for low in range(start, stop, batch):
         high = min(low + batch, stop)
         finite &= _sum_tiles(source, (indptr, low, high, order, ordered, out, out_step), width, X.itemsize)
-        for row in range(np.uint64(low), np.uint64(high)):
-            first, end = indptr[row], indptr[row + np.uint64(1)]
-            long = end - first > LONG_ROW
-            if not long and weight == 0:
-                continue
-            target = np.int64(order[row]) if ordered else np.int64(row)
-            at, added = np.uint64(target * out_step), np.uint64(target * addend_step)
-            if long:  # Its blocks are summed as if each were a row.
-                for k in range(width):
-                    total[k] = 0
-                while first < end:
-                    count = min(batch, (end - first - 1) // BLOCK + 1)
-                    for block in range(count + 1):
-                        bounds[block] = min(first + block * BLOCK, end)
-                    blocks = (fixed_bounds, np.int64(0), count, order, np.bool_(False), parts, width)
-                    _sum_tiles(source, blocks, width, X.itemsize)
-                    for block in range(count):
-                        for k in range(width):
-                            total[k] += parts[np.uint64(block * width + k)]
-                    first = bounds[count]
-                for j in range(np.uint64(width)):
-                    out[at + j] = total[j]
+        row = _next_long(indptr, low, high)
+        while row < high:  # The blocks of a long row are summed as if each were a row.
+            for k in range(width):
+                total[k] = 0
+            first, end = indptr[row], indptr[row + 1]
+            while first < end:
+                count = min(batch, (end - first - 1) // BLOCK + 1)
+                for block in range(count + 1):
+                    bounds[block] = min(first + block * BLOCK, end)
+                blocks = (fixed_bounds, np.int64(0), count, order, np.bool_(False), parts, width)
+                _sum_tiles(source, blocks, width, X.itemsize)
+                for block in range(count):
+                    for k in range(width):
+                        total[k] += parts[np.uint64(block * width + k)]
+                first = bounds[count]
+            at = np.uint64((order[row] if ordered else row) * out_step)
             for j in range(np.uint64(width)):
-                if weight != 0:
-                    out[at + j] += weight * addend[added + j]
+                out[at + j] = total[j]
+                finite &= abs(out[at + j]) < np.inf
+            row = _next_long(indptr, row + 1, high)
+        for row in range(low, high if weight != 0 else low):
+            target = order[row] if ordered else row
+            at, added = np.uint64(target * out_step), np.uint64(target * addend_step)
+            for j in range(np.uint64(width)):
+                out[at + j] += weight * addend[added + j]
                 finite &= abs(out[at + j]) < np.inf
     return finite
+
+
+@jit
+def _next_long(indptr: Array, row: int, stop: int) -> int:
+    while row < stop and indptr[np.uint64(row + 1)] - indptr[np.uint64(row)] <= LONG_ROW:
+        row += 1
+    return row
