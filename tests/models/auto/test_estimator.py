@@ -18,7 +18,7 @@ from polyhop.models.scores import METRICS
 
 @pytest.fixture(scope="module")
 def fitted(planted):
-    A, X, truth, y = planted(n=1500, degree=6, known=0.5)
+    A, X, truth, y = planted(n=1500, degree=4, within=0.7, known=0.5)
     X[:, 0] *= np.where(truth == 0, 3, 0.3)
     return A, X, y, AutoPolyGNN().fit(X, y, graph=A)
 
@@ -35,10 +35,19 @@ def test_a_saved_model_predicts_the_same(fitted, tmp_path):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_predicts_on_another_graph_with_and_without_its_labels(fitted, planted, directed):
-    A, X, truth, y = planted(n=900, degree=12 if directed else 6, known=0.5, seed=5, directed=directed)
+    A, X, truth, y = planted(
+        n=900, degree=8 if directed else 4, within=0.7, known=0.5, seed=5, directed=directed
+    )
     X[:, 0] *= np.where(truth == 0, 3, 0.3)
     for labels in y, None, np.full(900, -1):
-        assert (fitted[-1].predict(X, A, labels) == truth).mean() > 0.88
+        assert (fitted[-1].predict(X, A, labels) == truth).mean() > 0.8
+
+
+def test_trees_print_nothing(fitted, capfd):
+    X = fitted[1]
+    with ph.use_threads(3):
+        assert "trees" in AutoPolyGNN().fit(X[:300], (X[:300, 1] * X[:300, 2] > 0).astype(int)).description_
+    assert capfd.readouterr() == ("", "")
 
 
 def test_shows_what_it_chose(fitted):

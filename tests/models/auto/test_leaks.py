@@ -71,11 +71,11 @@ def test_validation_labels_reach_no_node(planted):
 
 
 @pytest.mark.parametrize("features", ["dense", "identity", "none"])
-@pytest.mark.parametrize("known", [0.02, 0.5])
-def test_shuffled_labels_give_chance_in_fact_and_in_the_estimate(planted, accuracy, features, known):
+@pytest.mark.parametrize(("known", "degree"), [(0.02, 10), (0.5, 10), (0.5, 200)])
+def test_shuffled_labels_give_chance_in_fact_and_in_the_estimate(planted, accuracy, features, known, degree):
     actual, reported, count = [], [], 0
     for seed in range(5):
-        A, X, truth, y = planted(n=600, known=known, seed=seed)
+        A, X, truth, y = planted(n=600, degree=degree, known=known, seed=seed)
         truth = np.random.default_rng(seed).permutation(truth)
         y = np.where(y < 0, -1, truth)
         model = AutoPolyGNN().fit(

@@ -33,7 +33,7 @@ def test_filtered_rows_equal_matrix_powers(planted, monkeypatch, kind, count):
     monkeypatch.setattr(channels, "BLOCK_CELLS", 1)
     A, X, _, _ = planted(n=150, width=70, directed=True)
     views, rows = Views(Graph(A), Engine()), np.arange(count)[::-1]
-    for wanted in channels.filters(views.directions, 4):
+    for wanted in channels.filters(views.directions, 4, words=kind is sp.csr_array):
         S = views[wanted.view].to_scipy().toarray()
         slow = sum(c * np.linalg.matrix_power(S, k) for k, c in enumerate(wanted.coefficients)) @ X
         fast = channels.filtered_rows(views, kind(X), wanted, rows)
@@ -48,7 +48,7 @@ def test_the_mix_reaches_the_penalised_optimum(monkeypatch):
         np.float32(np.eye(3)[codes] + rng.standard_normal((90, 3)) + 1) for _ in range(3)
     )
     fast = list(mixing.fit_mixes(np.stack([logits] * GROUPS), [scores], table, codes, used))[2]
-    penalty = mixing.PENALTIES[2]
+    score_penalty, penalty = mixing.PENALTIES[2]
 
     def centered(values):
         values = values - values.mean(axis=0)
@@ -61,8 +61,8 @@ def test_the_mix_reaches_the_penalised_optimum(monkeypatch):
 
     precision = [
         mixing.LOGIT_PENALTY,
-        penalty * mixing.SHARED,
-        *[penalty * mixing.SHARED] * 3,
+        score_penalty,
+        *[penalty * mixing.BIAS_SHARE] * 3,
         *[penalty] * 9,
     ]
     slow = minimize(

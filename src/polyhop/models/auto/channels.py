@@ -11,7 +11,7 @@ from scipy import sparse
 from polyhop.kernels.threads import run_tasks
 from polyhop.models.auto.folds import Copies
 from polyhop.models.auto.ridge import FoldRidge
-from polyhop.models.auto.views import ONE_HOP, Views, mean_of_hops
+from polyhop.models.auto.views import ONE_HOP, Views, hops_away, power
 from polyhop.models.blas import product
 from polyhop.models.storage import storable
 from polyhop.progress import track, working
@@ -83,19 +83,18 @@ class Merge:
         return X @ sparse.csr_array(entries, shape=(len(self.target), self.width))
 
 
-def filters(directions: Sequence[str], depth: int) -> list[Filter]:
-    """The filters that are tried, the most often useful first."""
-    own = Filter("own features", "both", (1.0,))
+def filters(directions: Sequence[str], depth: int, words: bool) -> list[Filter]:
+    """The filters that are tried, the most often useful first.
+
+    Texts do best when a node's own words are pooled with those of every hop. Measurements are noisier, and
+    do best when the near hops, which average few nodes, are left to the other filters.
+    """
+    own = Filter("own features", "both", power(0))
     if not directions:
         return [own]
+    pooled = (1 / (depth + 1),) * (depth + 1) if words else power(depth)
     near = [Filter(f"features {hops_away(1, way, directions)}", way, ONE_HOP) for way in directions]
-    return [Filter(f"features within {depth} hops", "both", mean_of_hops(depth)), *near, own]
-
-
-def hops_away(hops: int, direction: str, directions: Sequence[str]) -> str:
-    """A distance in words, with its direction if the graph has two."""
-    way = {"out": "downstream", "in": "upstream"}[direction] if len(directions) > 1 else "away"
-    return f"{hops} hop{'s' * (hops > 1)} {way}"
+    return [Filter(f"features within {depth} hops", "both", pooled), *near, own]
 
 
 def fit_channels(

@@ -107,7 +107,7 @@ class AutoPolyGNN(NodeClassifier):
             check_choice("metric", self.metric, METRICS)
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise InputError(f"seed must be a whole number from 0 up; got {self.seed!r}.")
-        prepared, features, labels = self._begin(X, y, graph)
+        prepared, features, labels = self._begin(X, y, graph, validation=validation)
         labels, aside = _split(prepared, labels, validation)
         self._fitted_on = None if graph is None else prepared, labels
 

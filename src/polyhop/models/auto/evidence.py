@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
 
-from polyhop.models.auto.channels import hops_away
 from polyhop.models.auto.folds import Copies
-from polyhop.models.auto.views import Views, mean_of_hops
+from polyhop.models.auto.views import Views, hops_away, power
 from polyhop.models.blas import over_blocks
 from polyhop.models.calibration import softmax
 from polyhop.models.storage import storable
@@ -19,6 +19,8 @@ from polyhop.types import Array, Matrix
 
 MAX_CLASS_PAIRS = 64**2
 """Beyond this, a neighbour's class counts only for or against the same class."""
+DOUBT = 0.01
+"""Labels that arrive with less than this share of the mean mass say little."""
 
 
 @storable
@@ -59,8 +61,10 @@ class Layout:
 class Inputs:
     """Named arrays of shape (nodes, copies or 1, columns). In `scores`, there is a column for each class."""
 
-    scores: dict[str, Array] = field(default_factory=dict)
-    tables: dict[str, Array] = field(default_factory=dict)
+    scores: dict[str, Array]
+    tables: dict[str, Array]
+    center: Array | None
+    """The belief that counts as neutral, if beliefs are among the inputs."""
 
     def pick(self, take: Callable[[Array], Array]) -> tuple[list[Array], Array]:
         """The scores, and the tables side by side, in the rows that `take` selects."""
@@ -82,7 +86,10 @@ class Evidence:
         sizes += [(self.X != 0).sum(axis=1)] if layout.words and self.X is not None else []
         logs = [np.log1p(size).astype(np.float32) for size in sizes]
         own = np.column_stack([*logs, self.columns(layout.narrow)[:, 0]])[:, None]
-        return {"own profile": own} | self._two_hops("profiles", own)
+        found = {"own profile": own}
+        for direction in layout.directions:
+            found |= self._hops("profiles", own, direction, (1, 2))
+        return found
 
     def columns(self, chosen: Array) -> Array:
         """Some of the encoded features, (nodes, 1, columns)."""
@@ -97,8 +104,8 @@ class Evidence:
         copies, prior = self.copies, self.layout.prior
         seeds = copies.show_labels(np.zeros((len(copies.copy), copies.count, len(prior)), np.float32))
         seeds[copies.labels.rows] *= copies.balance(prior)
-        mass = self.views.filter("both", seeds, mean_of_hops(self.layout.label_depth))
-        doubt = np.float32(0.1 * self.layout.density)
+        mass = self.views.filter("both", seeds, power(self.layout.label_depth))
+        doubt = np.float32(DOUBT * self.layout.density)
 
         def to_ratio(rows: slice) -> None:
             block = mass[rows]
@@ -108,27 +115,47 @@ class Evidence:
         over_blocks(to_ratio, len(mass))
         return mass
 
-    def passed(self, logits: Array) -> Inputs:
-        """What neighbours pass on: their label if the copy shows it, and otherwise the belief in `logits`."""
-        layout, classes = self.layout, logits.shape[2]
-        beliefs = self.copies.show_labels(softmax(logits.reshape(-1, classes).copy()).reshape(logits.shape))
-        near = self._two_hops("beliefs", beliefs)
-        scores = {f"labels within {layout.label_depth} hops": self.labels}
-        if classes**2 > MAX_CLASS_PAIRS:
-            return Inputs(scores | near)
-        if layout.products:
-            # A neighbour's features may say what classes surround it. What its other neighbours leave
-            # unexplained is then about this node.
-            around = next(iter(near.values()))[:, :, None, 1:]
-            pairs = (self.columns(layout.narrow)[..., None] * around).reshape(*beliefs.shape[:2], -1)
-            near["features times beliefs 1 hop away"] = self.views.filter("in", pairs)
-        return Inputs(scores, near)
+    def passed(self, logits: Array, center: Array | None) -> Inputs:
+        """What neighbours pass on: their label if the copy shows it, and otherwise the belief in `logits`.
 
-    def _two_hops(self, what: str, values: Array) -> dict[str, Array]:
+        Beliefs are taken relative to `center`, which at fit time is None and is measured.
+        """
+        layout, views, classes = self.layout, self.views, logits.shape[2]
+        scores, tables = {f"labels within {layout.label_depth} hops": self.labels}, {}
+        beliefs = self.copies.show_labels(softmax(logits.reshape(-1, classes).copy()).reshape(logits.shape))
+        # The mean belief of a copy betrays which labels it hides, so those copies lose their own means.
+        degrees = views.degrees("in").astype(np.float32)
+        means = np.tensordot(degrees / max(degrees.sum(), 1), beliefs, axes=1)
+        means[-1] = center = means[-1].copy() if center is None else center
+        beliefs -= means
+        for direction in layout.directions:
+            # Two far hops, one odd and one even, let agreement and alternation each travel a long way.
+            wanted = (1, 2, layout.depth - 1, layout.depth) if layout.depth > 3 else (1, 2)
+            found = self._hops("beliefs", beliefs, direction, wanted)
+            if layout.products and direction == "out":
+                tables["features times beliefs 1 hop away"] = self._products(next(iter(found.values())))
+            confidence = np.sqrt(views.degrees(direction), dtype=np.float32)[:, None, None]
+            for name in list(found)[:2]:
+                found[name] *= confidence
+                if classes**2 <= MAX_CLASS_PAIRS:
+                    tables[name] = found[name]
+            for name in list(found)[2:]:  # These vary so little that any offset would swamp them.
+                found[name] -= found[name].mean(axis=0, dtype=np.float64).astype(np.float32)
+            scores |= found
+        return Inputs(scores, tables, center)
+
+    def _products(self, around: Array) -> Array:
+        """The mean over neighbours of their columns times the beliefs around them.
+
+        A neighbour's features may say which classes surround it. What its other neighbours leave unexplained
+        is then about this node.
+        """
+        pairs = self.columns(self.layout.narrow)[..., None] * around[:, :, None, 1:]
+        return self.views.filter("in", pairs.reshape(*around.shape[:2], -1))
+
+    def _hops(self, what: str, values: Array, direction: str, wanted: tuple[int, ...]) -> dict[str, Array]:
         found = {}
-        for direction in self.layout.directions:
-            spread = values
-            for hops in 1, 2:
-                spread = self.views.filter(direction, spread)
-                found[f"{what} {hops_away(hops, direction, self.layout.directions)}"] = spread
+        for done, hops in pairwise((0, *wanted)):
+            values = self.views.filter(direction, values, power(hops - done))
+            found[f"{what} {hops_away(hops, direction, self.layout.directions)}"] = values
         return found

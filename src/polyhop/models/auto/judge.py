@@ -13,8 +13,10 @@ from polyhop.models.labels import Labels
 from polyhop.models.scores import Estimate, estimate
 from polyhop.types import Array
 
-MARGIN = 3.0
+MARGIN = 1.5
 """Summed log loss by which a candidate must win, so that a handful of labels cannot overturn a default."""
+SURE_MARGIN = 4.0
+"""The same for the estimate. Held-out nodes are evidence for each other, so small wins can be echoes."""
 PARTS = 5
 
 
@@ -38,6 +40,7 @@ class Judge:
         False where the node's copy shows no label of its class, so that no model could get it right.
     prior : array
     metric : str or None
+    margin : float
     """
 
     nodes: Array
@@ -46,6 +49,7 @@ class Judge:
     fair: Array
     prior: Array
     metric: str | None
+    margin: float = MARGIN
 
     @classmethod
     def of(cls, copies: Copies, validation: Labels, prior: Array, metric: str | None) -> Judge:
@@ -77,7 +81,7 @@ class Judge:
 
     def prefers(self, new: Candidate, old: Candidate) -> bool:
         """Whether `new` has the lower log loss, and is no worse by the user's metric."""
-        if (old.losses - new.losses) @ self.fair <= MARGIN:
+        if (old.losses - new.losses) @ self.fair <= self.margin:
             return False
         if self.metric in (None, "log_loss"):
             return True
@@ -94,7 +98,7 @@ class Judge:
         part = np.random.default_rng(0).permutation(len(self.nodes)) % PARTS
         probabilities = np.empty_like(tried[0].probabilities)
         for left_out in range(PARTS):
-            others, best = replace(self, fair=self.fair & (part != left_out)), tried[0]
+            others, best = replace(self, fair=self.fair & (part != left_out), margin=SURE_MARGIN), tried[0]
             for candidate in tried[1:]:
                 best = candidate if others.prefers(candidate, best) else best
             probabilities[part == left_out] = best.probabilities[part == left_out]

@@ -12,11 +12,11 @@ from polyhop.models.auto.folds import GROUPS
 from polyhop.models.storage import storable
 from polyhop.types import Array
 
-PENALTIES = (300.0, 30.0, 3.0, 0.3)
-"""Precisions of the normal prior on a coefficient of a standardised column, strongest first."""
-SHARED = 0.3
-"""The share of that penalty borne by biases, and by weights that serve every class."""
-LOGIT_PENALTY = 2.0
+PENALTIES = ((10, 1000), (2, 300), (1, 30), (0.3, 3), (0.1, 0.3))
+"""Precisions of normal priors, strongest first: on the weights of standardised scores, and on the matrix."""
+BIAS_SHARE = 0.1
+"""A bias bears this share of the penalty on the matrix."""
+LOGIT_PENALTY = 4.0
 TOLERANCE = 2e-4
 """The share of the loss that is not worth another step."""
 
@@ -62,8 +62,8 @@ def fit_mixes(
     """
     problem = _Likelihood(logits, scores, table, codes, used)
     start = theta = problem.start(expected)
-    for penalty in PENALTIES:
-        theta = problem.solve(theta, start, penalty)
+    for penalties in PENALTIES:
+        theta = problem.solve(theta, start, *penalties)
         yield problem.mix(theta)
 
 
@@ -104,11 +104,11 @@ class _Likelihood:
         shift = self.center @ coef + weights @ self.offsets + keep[:, None] * self.logit_offsets
         return Mix(keep, weights, coef, matrix[:, -1] - shift)
 
-    def solve(self, theta: Array, start: Array, penalty: float) -> Array:
+    def solve(self, theta: Array, start: Array, score_penalty: float, penalty: float) -> Array:
         """Descend from `theta` to the optimum under a normal prior around `start`."""
         T, cut = self.table, self.cut
-        on_scores = np.array([LOGIT_PENALTY] + [penalty * SHARED] * (cut - 1), np.float32)
-        on_table = np.array([penalty] * (len(T) - 1) + [penalty * SHARED], np.float32)
+        on_scores = np.array([LOGIT_PENALTY] + [score_penalty] * (cut - 1), np.float32)
+        on_table = np.array([penalty] * (len(T) - 1) + [penalty * BIAS_SHARE], np.float32)
         precision = np.concatenate([on_scores, np.tile(on_table, self.classes)])
 
         def objective(theta: Array) -> tuple[float, Array]:

@@ -27,6 +27,8 @@ MIN_GAIN = 0.03
 """The share of the loss that a round must remove to be followed by another."""
 SOLVED = 0.02
 """The search ends when the loss is this share of the loss of guessing."""
+FEW_LABELS = 40
+"""With fewer held-out labels than this, the first channel is believed without proof."""
 MAX_TREE_CLASSES = 16
 MIN_TREE_LABELS = 100
 MIN_TREE_ERRORS = 150
@@ -135,17 +137,20 @@ class Path:
 
     def blend(self, X: Matrix) -> tuple[tuple[Channel, ...], Array]:
         """Fit the channels and mix them. Returns them, each times its weight, and the bias."""
-        judge, evidence = self.judge, self.run.evidence
-        wanted = filters(evidence.layout.directions, evidence.layout.depth)
+        judge, evidence, layout = self.judge, self.run.evidence, self.run.evidence.layout
+        wanted = filters(layout.directions, layout.depth, layout.words)
         fits = fit_channels(evidence.views, X, wanted, self.run.copies, judge.nodes, judge.prior)
         scores, guess = [held for _, held in fits], self.logits
         # With few labels the mix stays near its start, so start from the best single channel.
         weights, bias = np.zeros(len(fits)), guess[:, 0].mean(axis=0)
+        few = judge.fair.sum() < FEW_LABELS
         for index, held in enumerate(scores):
             for sharpness in 1, 2, 0.3:
                 weight = sharpness / max(_spread(held), 1e-4)
-                if self._offer(guess + weight * held, trusted=not weights.any()):
+                if self._offer(guess + weight * held, trusted=few and not weights.any()):
                     weights = weight * np.eye(len(fits))[index]
+        if not weights.any():  # Scores that say nothing could still be combined to betray the hidden labels.
+            return (), bias
         if mix := self._best_mix(scores, np.empty((len(judge.nodes), 0), np.float32)):
             weights = mix.keep.mean() * weights + mix.weights.mean(axis=0)
             bias = mix.keep.mean() * bias + mix.bias.mean(axis=0)
@@ -163,7 +168,7 @@ class Path:
             }
             for source, logits in _terms(mix, inputs, scores, table):
                 self.spreads[source] = self.spreads.get(source, 0) + _spread(logits)
-            self._keep(name, Stage(mix, reads_labels))
+            self._keep(name, Stage(mix, inputs.center))
             self.run.apply(self.stages[-1], inputs)
 
     def try_trees(self, reads_labels: bool, seed: int, apply: bool) -> None:
@@ -180,7 +185,7 @@ class Path:
         )
         if self._offer(logits):
             self.spreads["trees"] = _spread((logits - before)[~judge.used])
-            self._keep("trees", Stage(trees, reads_labels))
+            self._keep("trees", Stage(trees, inputs.center))
             if apply:
                 self.run.apply(self.stages[-1], inputs)
 

@@ -25,10 +25,10 @@ from polyhop.types import Array, Matrix
 @storable
 @dataclass(frozen=True)
 class Stage:
-    """A learner that turns logits into better ones, and whether it reads the labels of other nodes."""
+    """A learner that turns logits into better ones. `center` is that of the inputs that it was fitted on."""
 
     learner: Mix | Trees
-    reads_labels: bool
+    center: Array | None
 
 
 @storable
@@ -52,7 +52,9 @@ class Stack:
         run = Run(self.layout, self.folds, views, X, labels)
         run.start(self.channels, self.bias, self.merge(X) if self.merge else X)
         for stage in track(self.stages if len(labels.rows) else self.stages_without_labels, "Predicting"):
-            run.apply(stage, run.inputs(stage.reads_labels, isinstance(stage.learner, Trees)))
+            run.apply(
+                stage, run.inputs(stage.center is not None, isinstance(stage.learner, Trees), stage.center)
+            )
         return run.probabilities()
 
 
@@ -66,7 +68,7 @@ class Run:
         arrays = 6 + 2 * len(layout.directions)
         profiles = (len(layout.narrow) + 4) * (2 + 2 * len(layout.directions)) + len(layout.wide)
         size = 4 * self.shape[0] * (arrays * self.copies.count * folds.width + profiles)
-        views.engine.require(size, "The automatic model, which needs more than the linear one,")
+        views.engine.budget.require(size, "The automatic model", ", or use PolyGNN (--model linear)")
 
     def start(self, channels: Sequence[Channel], bias: Array, X: Matrix | None) -> None:
         """Compute the first logits."""
@@ -74,25 +76,30 @@ class Run:
         for channel in channels:
             channel.add_scores(self.evidence.views, X, self.first)
         self._passed: Inputs | None = None
+        self._features_help = bool(channels)
 
-    def inputs(self, reads_labels: bool, for_trees: bool) -> Inputs:
+    def inputs(self, reads_labels: bool, for_trees: bool, center: Array | None = None) -> Inputs:
         """What a stage sees besides the logits."""
         evidence = self.evidence
         scores, tables = {}, dict(evidence.surroundings)
         if (reads_labels or for_trees) and self.shape[2] ** 2 <= MAX_CLASS_PAIRS:
             tables["scores of other classes"] = self.first
+        if reads_labels and not (self._features_help or for_trees):
+            # Profiles that say nothing could still name a node's community, and so the labels missing from it.
+            tables = {name: values[..., :0] for name, values in tables.items()}
         if reads_labels:
-            self._passed = self._passed or evidence.passed(self.logits)
-            scores, tables = self._passed.scores, tables | self._passed.tables
+            self._passed = self._passed or evidence.passed(self.logits, center)
+            scores, tables, center = self._passed.scores, tables | self._passed.tables, self._passed.center
         if for_trees:
             tables["own columns"] = evidence.columns(evidence.layout.wide)
-        return Inputs(scores, tables)
+        return Inputs(scores, tables, center)
 
     def apply(self, stage: Stage, inputs: Inputs) -> None:
         """Correct the logits. A node whose label is hidden gets the fit that did not learn from it."""
         copies, before = self.copies, self.logits
         self.logits = after = np.empty_like(before) if before is self.first else before
         self._passed = None
+        self._features_help |= stage.center is None
         trees = isinstance(stage.learner, Trees)
 
         def correct(nodes: Array, group: int) -> Array:

@@ -78,6 +78,7 @@ def fit_trees(
 
     def grow(group: int) -> None:
         booster, done = boosters[group], boosters[group].current_iteration()
+        booster.predict(columns[:1], verbose=-1)  # LightGBM's log level is per thread, and this sets it.
         for _ in range(STEP):
             booster.update()
         trial[group, ~used[group]] += _correction(booster, columns[~used[group]], done)

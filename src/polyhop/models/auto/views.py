@@ -87,6 +87,12 @@ class Views:
         return sources
 
 
-def mean_of_hops(depth: int) -> tuple[float, ...]:
-    """The coefficients of the mean of hops 0 to `depth`."""
-    return (1 / (depth + 1),) * (depth + 1)
+def power(hops: int) -> tuple[float, ...]:
+    """The coefficients of ``S^hops``."""
+    return (0.0,) * hops + (1.0,)
+
+
+def hops_away(hops: int, direction: str, directions: Sequence[str]) -> str:
+    """A distance in words, with its direction if the graph has two."""
+    way = {"out": "downstream", "in": "upstream"}[direction] if len(directions) > 1 else "away"
+    return f"{hops} hop{'s' * (hops > 1)} {way}"
