@@ -115,7 +115,7 @@ class Evidence:
         over_blocks(to_ratio, len(mass))
         return mass
 
-    def passed(self, logits: Array, center: Array | None) -> Inputs:
+    def passed(self, logits: Array, center: Array | None, products: bool) -> Inputs:
         """What neighbours pass on: their label if the copy shows it, and otherwise the belief in `logits`.
 
         Beliefs are taken relative to `center`, which at fit time is None and is measured.
@@ -132,7 +132,7 @@ class Evidence:
             # Two far hops, one odd and one even, let agreement and alternation each travel a long way.
             wanted = (1, 2, layout.depth - 1, layout.depth) if layout.depth > 3 else (1, 2)
             found = self._hops("beliefs", beliefs, direction, wanted)
-            if layout.products and direction == "out":
+            if products and direction == "out":
                 tables["features times beliefs 1 hop away"] = self._products(next(iter(found.values())))
             confidence = np.sqrt(views.degrees(direction), dtype=np.float32)[:, None, None]
             for name in list(found)[:2]:

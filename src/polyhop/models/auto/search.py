@@ -79,7 +79,7 @@ def search(
                 path.try_mix(f"round {count}", reads_labels=True, trusted=X is None and count == 1)
             if path.loss >= before * (1 - MIN_GAIN):
                 break
-        if path.trees_can_win:
+        if path.trees_can_win and (channels or path.stages or blind.stages):
             path.try_trees(reads_labels=True, seed=seed, apply=True)
     else:
         path = blind

@@ -85,10 +85,11 @@ class Run:
         if (reads_labels or for_trees) and self.shape[2] ** 2 <= MAX_CLASS_PAIRS:
             tables["scores of other classes"] = self.first
         if reads_labels and not (self._features_help or for_trees):
-            # Profiles that say nothing could still name a node's community, and so the labels missing from it.
+            # Useless profiles could still name a node's community, and so the labels missing from it.
             tables = {name: values[..., :0] for name, values in tables.items()}
         if reads_labels:
-            self._passed = self._passed or evidence.passed(self.logits, center)
+            products = evidence.layout.products and self._features_help
+            self._passed = self._passed or evidence.passed(self.logits, center, products)
             scores, tables, center = self._passed.scores, tables | self._passed.tables, self._passed.center
         if for_trees:
             tables["own columns"] = evidence.columns(evidence.layout.wide)
