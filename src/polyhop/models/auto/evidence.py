@@ -63,8 +63,6 @@ class Inputs:
 
     scores: dict[str, Array]
     tables: dict[str, Array]
-    center: Array | None
-    """The belief that counts as neutral, if beliefs are among the inputs."""
 
     def pick(self, take: Callable[[Array], Array]) -> tuple[list[Array], Array]:
         """The scores, and the tables side by side, in the rows that `take` selects."""
@@ -115,19 +113,11 @@ class Evidence:
         over_blocks(to_ratio, len(mass))
         return mass
 
-    def passed(self, logits: Array, center: Array | None, products: bool) -> Inputs:
-        """What neighbours pass on: their label if the copy shows it, and otherwise the belief in `logits`.
-
-        Beliefs are taken relative to `center`, which at fit time is None and is measured.
-        """
+    def passed(self, logits: Array, products: bool) -> Inputs:
+        """What neighbours pass on: their label if the copy shows it, and otherwise the belief in `logits`."""
         layout, views, classes = self.layout, self.views, logits.shape[2]
         scores, tables = {f"labels within {layout.label_depth} hops": self.labels}, {}
-        beliefs = self.copies.show_labels(softmax(logits.reshape(-1, classes).copy()).reshape(logits.shape))
-        # The mean belief of a copy betrays which labels it hides, so those copies lose their own means.
-        degrees = views.degrees("in").astype(np.float32)
-        means = np.tensordot(degrees / max(degrees.sum(), 1), beliefs, axes=1)
-        means[-1] = center = means[-1].copy() if center is None else center
-        beliefs -= means
+        beliefs = self._beliefs(logits)
         for direction in layout.directions:
             # Two far hops, one odd and one even, let agreement and alternation each travel a long way.
             wanted = (1, 2, layout.depth - 1, layout.depth) if layout.depth > 3 else (1, 2)
@@ -142,7 +132,20 @@ class Evidence:
             for name in list(found)[2:]:  # These vary so little that any offset would swamp them.
                 found[name] -= found[name].mean(axis=0, dtype=np.float64).astype(np.float32)
             scores |= found
-        return Inputs(scores, tables, center)
+        return Inputs(scores, tables)
+
+    def _beliefs(self, logits: Array) -> Array:
+        """Labels where they are shown and probabilities elsewhere, less the prior."""
+        copies, rows = self.copies, self.copies.labels.rows
+        beliefs = softmax(logits.reshape(-1, logits.shape[2]).copy()).reshape(logits.shape)
+        guesses = beliefs[rows, :-1]
+        surprises = copies.show_labels(beliefs)[rows, :-1] - guesses
+        # What the shown labels add on average would betray the hidden ones, so it is taken out of them.
+        shown = (copies.copy[rows, None] != np.arange(copies.count - 1))[..., None]
+        weights = shown * (1 + self.views.degrees("in")[rows, None, None]).astype(np.float32)
+        beliefs[rows, :-1] -= shown * ((weights * surprises).sum(axis=0) / np.maximum(weights.sum(axis=0), 1))
+        beliefs -= self.layout.prior
+        return beliefs
 
     def _products(self, around: Array) -> Array:
         """The mean over neighbours of their columns times the beliefs around them.

@@ -168,7 +168,7 @@ class Path:
             }
             for source, logits in _terms(mix, inputs, scores, table):
                 self.spreads[source] = self.spreads.get(source, 0) + _spread(logits)
-            self._keep(name, Stage(mix, inputs.center))
+            self._keep(name, Stage(mix, reads_labels))
             self.run.apply(self.stages[-1], inputs)
 
     def try_trees(self, reads_labels: bool, seed: int, apply: bool) -> None:
@@ -185,7 +185,7 @@ class Path:
         )
         if self._offer(logits):
             self.spreads["trees"] = _spread((logits - before)[~judge.used])
-            self._keep("trees", Stage(trees, inputs.center))
+            self._keep("trees", Stage(trees, reads_labels))
             if apply:
                 self.run.apply(self.stages[-1], inputs)
 

@@ -25,10 +25,10 @@ from polyhop.types import Array, Matrix
 @storable
 @dataclass(frozen=True)
 class Stage:
-    """A learner that turns logits into better ones. `center` is that of the inputs that it was fitted on."""
+    """A learner that turns logits into better ones, and whether it reads the labels of other nodes."""
 
     learner: Mix | Trees
-    center: Array | None
+    reads_labels: bool
 
 
 @storable
@@ -52,9 +52,7 @@ class Stack:
         run = Run(self.layout, self.folds, views, X, labels)
         run.start(self.channels, self.bias, self.merge(X) if self.merge else X)
         for stage in track(self.stages if len(labels.rows) else self.stages_without_labels, "Predicting"):
-            run.apply(
-                stage, run.inputs(stage.center is not None, isinstance(stage.learner, Trees), stage.center)
-            )
+            run.apply(stage, run.inputs(stage.reads_labels, isinstance(stage.learner, Trees)))
         return run.probabilities()
 
 
@@ -78,7 +76,7 @@ class Run:
         self._passed: Inputs | None = None
         self._features_help = bool(channels)
 
-    def inputs(self, reads_labels: bool, for_trees: bool, center: Array | None = None) -> Inputs:
+    def inputs(self, reads_labels: bool, for_trees: bool) -> Inputs:
         """What a stage sees besides the logits."""
         evidence = self.evidence
         scores, tables = {}, dict(evidence.surroundings)
@@ -89,18 +87,18 @@ class Run:
             tables = {name: values[..., :0] for name, values in tables.items()}
         if reads_labels:
             products = evidence.layout.products and self._features_help
-            self._passed = self._passed or evidence.passed(self.logits, center, products)
-            scores, tables, center = self._passed.scores, tables | self._passed.tables, self._passed.center
+            self._passed = self._passed or evidence.passed(self.logits, products)
+            scores, tables = self._passed.scores, tables | self._passed.tables
         if for_trees:
             tables["own columns"] = evidence.columns(evidence.layout.wide)
-        return Inputs(scores, tables, center)
+        return Inputs(scores, tables)
 
     def apply(self, stage: Stage, inputs: Inputs) -> None:
         """Correct the logits. A node whose label is hidden gets the fit that did not learn from it."""
         copies, before = self.copies, self.logits
         self.logits = after = np.empty_like(before) if before is self.first else before
         self._passed = None
-        self._features_help |= stage.center is None
+        self._features_help |= not stage.reads_labels
         trees = isinstance(stage.learner, Trees)
 
         def correct(nodes: Array, group: int) -> Array:
