@@ -90,9 +90,9 @@ for hop in ph.hops(ring, X, 8, "rw", memory="400MB"):
 def test_features_larger_than_the_room_stay_within_it(fresh, ring, features):
     X = np.random.default_rng(0).random((100_000, 400), np.float32)
     np.save("F.npy" if "F" in features else "X.npy", np.asfortranarray(X) if "F" in features else X)
-    done = fresh(RING.format(n=100_000) + f"ph.propagate(ring, {features}, out='H.npy', memory='320MB')")
+    done = fresh(RING.format(n=100_000) + f"ph.propagate(ring, {features}, out='H.npy', memory='380MB')")
     assert done.code == 0, done.err
-    assert done.peak <= 320e6
+    assert done.peak <= 380e6
     assert np.array_equal(np.load("H.npy"), ph.propagate(ring(100_000), X))
 
 

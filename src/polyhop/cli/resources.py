@@ -27,11 +27,14 @@ Scheduler = Annotated[
 Device = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="Propagate on a GPU. Default: cpu.")]
 
 # The peak memory of reading, in bytes. Each is a little above what was measured.
-READER = 60_000_000
+READER = 25_000_000
+PARQUET_READER = 40_000_000
 PER_NODE = 100
 PER_TEXT_BYTE, PER_TEXT_CELL = 2.5, 20
 PER_BINARY_BYTE = {".parquet": 3.5, ".npz": 3.5, ".npy": 5.5, ".xlsx": 3.5}
 PER_COMPRESSED_BYTE = 25
+LATER = 150_000_000
+"""What a refusal asks for beyond the reading, so that the steps after it fit as well."""
 
 
 @contextmanager
@@ -63,10 +66,12 @@ def read_within(inputs: Inputs, options: dict[str, Any], **settings: Any) -> Dat
         source, others = _streamed(
             inputs, path, tight or sizes[path] > 4 * LARGE or options["client"] is not None
         )
-        sizes[path] = sizes[path] if source is None else PER_NODE * len(source)
+        sizes[path] = (
+            sizes[path] if source is None else PER_NODE * len(source) + PARQUET_READER * bool(others)
+        )
     if budget.limit is not None:
         advice = "" if source else ". Numeric features take the least in .npy, Zarr or Parquet"
-        later = 2 * READER + (0 if source is None else source.overhead(source.shape[1]))
+        later = LATER + (0 if source is None else source.overhead(source.shape[1]))
         budget.require(READER + sum(sizes.values()), "This job", advice, later)
     if source is None:
         return inputs.read(**settings)

@@ -88,6 +88,9 @@ class Call:
             kept = 0 if outs else results * graph.n_nodes * matrix.shape[1] * dtype.itemsize
             column = 0 if engine.client else recipe.cells(graph.n_nodes, None) * dtype.itemsize
             least = kept + column + reading_bytes(as_source(matrix))
+            if not outs and engine.client is None and _lies_ready(matrix, dtype):
+                whole = recipe.cells(graph.n_nodes, None, overwrite=False) * matrix.shape[1] * dtype.itemsize
+                least = min(least, max(kept, whole))
         S = engine.operator(graph, *settings, dtype, least, advice_for(kept))
         call = cls(engine, graph, S, X, matrix, vector, outputs)
         if len(recipe.coefficients) == 1 and not outs:
@@ -131,6 +134,11 @@ class Call:
             memory_map(self.matrix) is None or not self.engine.budget.limit
         ):
             check_finite(self.graph, self.matrix)
+
+
+def _lies_ready(X: Matrix, dtype: np.dtype) -> bool:
+    """Whether the kernels can take `X` as it is, without reading or copying it."""
+    return isinstance(X, np.ndarray) and X.dtype == dtype and X.flags.c_contiguous and memory_map(X) is None
 
 
 def _check_conversion(engine: Engine, graph: GraphLike, X: Any, results: int) -> None:

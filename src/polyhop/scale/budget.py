@@ -11,7 +11,7 @@ from polyhop.errors import InputError
 
 SMALL = 32 << 20
 """Bytes that any machine has to spare, so that nobody asks."""
-SLACK = 16 << 20
+SLACK = 10 << 20
 """Kept back for thread stacks, small objects and the allocator."""
 FREE_SHARE = 0.8
 """The share of the free memory that is used where no limit is given."""
@@ -66,8 +66,8 @@ class Budget:
         used = resident()
         allowed = self.limit or used + self.room()
         source = "the limit is" if self.limit else "this machine can spare"
-        # A second slack, so that the size named is enough in another run, whose start differs a little.
-        needed = used + size + later + 2 * SLACK
+        # More than the slack, so that the size named is enough in another run, whose start differs a little.
+        needed = used + size + later + 3 * SLACK
         raise OverBudgetError(
             f"{what} needs {show_size(needed)} of memory, counting the {show_size(used)} that the process "
             f"holds already, but {source} {show_size(allowed)}. Allow more with memory= (--memory){advice}."

@@ -153,10 +153,11 @@ class Mapped(Source):
         self.stride, self.shared, self.path = inner.stride, inner.shared, inner.path
 
     def chunks(self, rows: range, columns: range) -> Iterator[Array]:
-        step = chunk_rows(self.shape[1] * self.dtype.itemsize)
+        # A quarter of a chunk at a time, which leaves the function room for eight copies of it.
+        step = chunk_rows(4 * max(self.shape[1], self._inner.shape[1]) * self.dtype.itemsize)
         for chunk in self._inner.chunks(rows, range(self._inner.shape[1])):
             for part in cut(range(chunk.shape[0]), step):
                 yield self._function(getattr(chunk, "iloc", chunk)[span(part)])[:, span(columns)]
 
     def overhead(self, width: int) -> int:
-        return self._inner.overhead(self._inner.shape[1]) + 2 * super().overhead(width)
+        return self._inner.overhead(self._inner.shape[1]) + 2 * CHUNK
