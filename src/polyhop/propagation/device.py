@@ -17,7 +17,7 @@ from polyhop.scale.budget import FREE_SHARE
 from polyhop.scale.tiles import TiledOperator, operator_bytes
 from polyhop.types import Array, Matrix
 
-EXTRA = "'polyhop[gpu]'"
+EXTRA = "'.[gpu]' (in polyhop's source folder)"
 
 _uploaded: WeakKeyDictionary[Operator, dict[str, DeviceOperator]] = WeakKeyDictionary()
 

@@ -24,7 +24,7 @@ from polyhop.scale.budget import Budget, free_memory
 T = TypeVar("T")
 R = TypeVar("R")
 
-EXTRA = "'polyhop[cluster]'"
+EXTRA = "'.[cluster]' (in polyhop's source folder)"
 WORKER_SHARE = 0.75
 """The share of a worker's memory limit that is used. Dask pauses a worker at 80%."""
 PATIENCE = 60
