@@ -15,8 +15,8 @@ from polyhop.types import Array
 
 MARGIN = 1.5
 """Summed log loss by which a candidate must win, so that a handful of labels cannot overturn a default."""
-SURE_MARGIN = 4.0
-"""The same for the estimate. Held-out nodes are evidence for each other, so small wins can be echoes."""
+SURE_MARGINS = 4.0, 10.0
+"""Bounds on the same for the estimate. Held-out nodes inform each other, so small wins may be echoes."""
 PARTS = 5
 
 
@@ -97,8 +97,9 @@ class Judge:
         """
         part = np.random.default_rng(0).permutation(len(self.nodes)) % PARTS
         probabilities = np.empty_like(tried[0].probabilities)
+        margin = float(np.clip(len(self.nodes) / 30, *SURE_MARGINS))
         for left_out in range(PARTS):
-            others, best = replace(self, fair=self.fair & (part != left_out), margin=SURE_MARGIN), tried[0]
+            others, best = replace(self, fair=self.fair & (part != left_out), margin=margin), tried[0]
             for candidate in tried[1:]:
                 best = candidate if others.prefers(candidate, best) else best
             probabilities[part == left_out] = best.probabilities[part == left_out]
