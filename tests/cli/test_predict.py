@@ -25,7 +25,7 @@ def accounts(cli):
 def predicted(cli, *arguments):
     outcome = cli(*arguments)
     assert outcome.code == 0, outcome.err
-    return pd.read_csv("predictions.csv", float_precision="round_trip"), outcome.out
+    return pd.read_csv("predictions.csv"), outcome.out
 
 
 @MODELS
