@@ -103,13 +103,22 @@ def test_labels_travel_far_along_a_chain():
         ({}, {"y": np.eye(4)[:, :2]}, "one model for each"),
         ({}, {"validation": [False, False, True, True]}, "Only one class"),
         ({}, {"validation": [False] * 4}, "No labeled node lies under"),
-        ({"memory": "1MB"}, {}, "memory|budget"),
+        ({"memory": "1MB"}, {}, "--model linear"),
     ],
 )
 def test_refusals(settings, arguments, message):
     given = {"X": np.eye(4), "y": [0, 0, 1, 1], "graph": Graph.from_edges([0, 2], [1, 3])} | arguments
     with pytest.raises(InputError, match=message):
         AutoPolyGNN(**settings).fit(**given)
+
+
+def test_features_on_disk_are_read_whole_or_refused(planted, tmp_path):
+    A, X, _, y = planted(n=300, known=0.2)
+    np.save(path := tmp_path / "X.npy", X)
+    from_disk, from_memory = (AutoPolyGNN().fit(given, y, graph=A) for given in (path, X))
+    np.testing.assert_allclose(from_disk.label_distributions_, from_memory.label_distributions_, atol=1e-3)
+    with pytest.raises(InputError, match="--model linear"):
+        AutoPolyGNN(memory="1MB").fit(path, y, graph=A)
 
 
 def test_threads_and_edge_order_change_nothing(fitted):

@@ -13,12 +13,14 @@ from polyhop.graph import Graph, GraphLike
 from polyhop.models.auto.evidence import Layout
 from polyhop.models.auto.judge import decide
 from polyhop.models.auto.search import search
-from polyhop.models.auto.stack import Stack
+from polyhop.models.auto.stack import USE_LINEAR, Stack
 from polyhop.models.auto.views import Views
 from polyhop.models.base import NodeClassifier, Problem
 from polyhop.models.blas import serial_blas
 from polyhop.models.labels import Labels, node_mask
 from polyhop.models.scores import METRICS
+from polyhop.scale.sources import size_of
+from polyhop.scale.streaming import is_stored
 from polyhop.types import Array, Matrix
 
 MAX_NARROW = 32
@@ -126,6 +128,12 @@ class AutoPolyGNN(NodeClassifier):
         self._check_fitted("estimate_")
         problem = self._problem(X, graph, y)
         return self._unreached(problem, Views(problem.graph, self._engine))
+
+    def _in_chunks(self, X: Any) -> bool:
+        """Refuse features that cannot be held in memory, before any is read."""
+        size = X.shape[0] * X.shape[1] * X.dtype.itemsize if is_stored(X) else size_of(X)
+        self._engine.budget.require(size, "The automatic model", USE_LINEAR)
+        return super()._in_chunks(X)
 
     def _layout(self, views: Views, X: Matrix | None, labels: Labels) -> Layout:
         encoder, counts, known = self.encoder_, labels.counts + 0.5, len(labels.rows)

@@ -21,6 +21,8 @@ from polyhop.models.storage import storable
 from polyhop.progress import track
 from polyhop.types import Array, Matrix
 
+USE_LINEAR = ", or use PolyGNN (--model linear), which needs less"
+
 
 @storable
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Run:
         arrays = 6 + 2 * len(layout.directions)
         profiles = (len(layout.narrow) + 4) * (2 + 2 * len(layout.directions)) + len(layout.wide)
         size = 4 * self.shape[0] * (arrays * self.copies.count * folds.width + profiles)
-        views.engine.budget.require(size, "The automatic model", ", or use PolyGNN (--model linear)")
+        views.engine.budget.require(size, "The automatic model", USE_LINEAR)
 
     def start(self, channels: Sequence[Channel], bias: Array, X: Matrix | None) -> None:
         """Compute the first logits."""
