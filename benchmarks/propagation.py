@@ -7,6 +7,7 @@ import os
 import sys
 import time
 import warnings
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -49,8 +50,12 @@ def peers(S, dense=True):
     return found
 
 
-def compare(title, graph, X, depth=1, rounds=3):
-    """Print polyhop's best time and each peer's as a multiple of it. The contenders take turns."""
+def compare(title, graph, X, depth=1, used=False):
+    """Print polyhop's best time and each peer's as a multiple of it.
+
+    The contenders take two turns, of at least two runs in a row: on a virtual machine, the first use of
+    memory that lay idle can cost as much as a hop. Unless `used`, each turn has a newly prepared graph.
+    """
 
     def repeated(hop):
         H = X
@@ -58,23 +63,25 @@ def compare(title, graph, X, depth=1, rounds=3):
             H = hop(H)
         return H
 
+    def turn(run):
+        time.sleep(0.25)  # Until the last library's threads have stopped spinning.
+        start = time.perf_counter()
+        head = run()[1:50].copy()  # At row 0, the hub of the star, the sums of the peers drift.
+        seconds = time.perf_counter() - start
+        return head, min(seconds, best_time(run, 9 if seconds < 0.015 else 1))
+
     S = graph.operator(dtype=X.dtype).to_scipy()
-    runs = [("polyhop", partial(ph.propagate, graph, X, depth))]
-    runs += [
-        (name, partial(repeated, hop)) for name, ways in peers(S, not sp.issparse(X)).items() for hop in ways
-    ]
-    # The first row is left out: at the hub of the star, the sums of the peers drift.
-    expected, best = runs[0][1]()[1:50], {}
-    for turn in range(rounds):
-        for name, run in runs:
-            if turn and best[name] > max(1, 4 * best["polyhop"]):
-                continue
-            time.sleep(0.25)  # Until the last library's threads have stopped spinning.
-            start = time.perf_counter()
-            head = run()[1:50].copy()
-            seconds = time.perf_counter() - start
-            assert abs(head - expected).max() < 1e-3, name
-            best[name] = min(best.get(name, np.inf), seconds, best_time(run, 9) if seconds < 0.05 else np.inf)
+    best, ways = defaultdict(lambda: np.inf), peers(S, not sp.issparse(X))
+    for again in False, True:
+        prepared = graph if used else ph.Graph.from_csr(graph.adjacency, directed=graph.directed)
+        prepared.operator(dtype=X.dtype)
+        expected, seconds = turn(partial(ph.propagate, prepared, X, depth))
+        best["polyhop"] = min(best["polyhop"], seconds)
+        for name, hops in ways.items():
+            for hop in () if again and best[name] > max(1, 3 * best["polyhop"]) else hops:
+                head, seconds = turn(partial(repeated, hop))
+                assert abs(head - expected).max() < 1e-3, name
+                best[name] = min(best[name], seconds)
     ours = best["polyhop"]
     rate = "" if sp.issparse(X) else f"{depth * S.nnz * X[0].nbytes / ours / 1e9:.1f}"
     ratios = (f"{best[name] / ours:.2f}x" if name in best else "" for name in PEERS)
@@ -91,6 +98,9 @@ def hop():
         graph = ph.Graph(workload(name)[0])
         for width in widths:
             compare(f"{name}, width {width}", graph, rng.random((graph.n_nodes, width), np.float32))
+        X = workload(name)[1]
+        ph.propagate(graph, X, 3)
+        compare(f"{name}, width {X.shape[1]}, graph in use", graph, X, used=True)
 
 
 def deep():

@@ -96,6 +96,16 @@ def test_a_schedule_finds_communities_and_changes_no_bit(communities, monkeypatc
     np.testing.assert_array_equal(tuned.apply(X, 2, X), plain.apply(X, 2, X))
 
 
+def test_single_hops_earn_a_schedule_once_they_would_have_repaid_it(communities, monkeypatch):
+    monkeypatch.setattr(schedule, "CACHE", 0)
+    graph, X = ph.Graph(communities[0]), communities[1]
+    first = ph.propagate(graph, X, 1)
+    assert graph.operator().for_hops(1, X).schedule is None
+    for _ in range(6):
+        np.testing.assert_array_equal(ph.propagate(graph, X, 1), first)
+    assert graph.operator().for_hops(1, X).schedule is not None
+
+
 def test_no_schedule_is_kept_where_it_would_not_help():
     n = 50_000
     ring = ph.Graph.from_edges(np.arange(n), (np.arange(n) + 1) % n)

@@ -1,13 +1,13 @@
 """The matrices ``S`` that move features along edges."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
 from polyhop.errors import InputError
-from polyhop.graph.schedule import community_order, may_repay
+from polyhop.graph.schedule import BREAK_EVEN, community_order, waits_on_memory
 from polyhop.kernels import dense, sparse
 from polyhop.kernels.csr import CSR, checked, offsets
 from polyhop.kernels.jit import jit
@@ -30,6 +30,8 @@ class Operator:
     dtype: np.dtype
     schedule: tuple[CSR, Array] | None = None
     """The same rows in a faster order, and where each belongs."""
+    _gathered: list[int] = field(default_factory=lambda: [0], repr=False)
+    """Bytes gathered for each entry so far, in products that waited on memory."""
 
     __array_ufunc__ = None
 
@@ -46,9 +48,16 @@ class Operator:
 
         Tuning is done once, and keeps a second copy of the matrix.
         """
-        if sp.issparse(X) or not may_repay(self.matrix, depth, X.shape[1] * self.dtype.itemsize):
-            return self
-        return replace(self, schedule=self._schedule)
+        return replace(self, schedule=self._schedule) if self.repays_tuning(depth, X) else self
+
+    def repays_tuning(self, depth: int, X: Matrix) -> bool:
+        """Whether `depth` hops of `X`, counted with those made so far, would have repaid a schedule."""
+        coming = depth * self._slow_bytes(X)
+        return coming > 0 and self._gathered[0] + coming >= BREAK_EVEN
+
+    def _slow_bytes(self, X: Matrix) -> int:
+        row_bytes = 0 if sp.issparse(X) else X.shape[1] * self.dtype.itemsize
+        return row_bytes if waits_on_memory(self.matrix, row_bytes) else 0
 
     @cached_property
     def _schedule(self) -> tuple[CSR, Array] | None:
@@ -81,6 +90,7 @@ class Operator:
                 or (weight and addend.shape != shape)
             ):
                 raise ValueError(f"out and addend must be {self.dtype} matrices of shape {shape}.")
+            self._gathered[0] += self._slow_bytes(X)
             matrix, order = self.schedule or (self.matrix, None)
             finite = dense.multiply(matrix, order, self._rows(X), result, weight, addend)
         if not finite:

@@ -29,10 +29,9 @@ BREAK_EVEN = 1200
 """Bytes gathered per entry, over all hops, at which an order has saved what it cost."""
 
 
-def may_repay(matrix: CSR, depth: int, row_bytes: int) -> bool:
-    """Whether `depth` hops wait on memory for long enough to repay `community_order`."""
-    reused = len(matrix.indices) >= 6 * matrix.n_rows
-    return reused and depth > 2 and matrix.n_rows * row_bytes > CACHE and depth * row_bytes >= BREAK_EVEN
+def waits_on_memory(matrix: CSR, row_bytes: int) -> bool:
+    """Whether features of this width exceed the cache, and each row is read often enough to keep it there."""
+    return matrix.n_rows * row_bytes > CACHE and len(matrix.indices) >= 6 * matrix.n_rows
 
 
 def community_order(matrix: CSR) -> Array | None:

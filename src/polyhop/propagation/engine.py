@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike
 
 from polyhop import filters
 from polyhop.graph import Graph, Operator
-from polyhop.graph.schedule import may_repay
 from polyhop.propagation import device as devices
 from polyhop.propagation.polynomial import terms
 from polyhop.propagation.recipe import Recipe
@@ -202,7 +201,7 @@ class Engine:
     def tuned(self, S: Operator, X: Matrix, depth: int) -> Operator:
         """`Operator.for_hops`, where it serves and its copy of the matrix leaves room for the hops."""
         row_bytes = X.shape[1] * S.dtype.itemsize
-        if not self._is_here or devices.is_tensor(X) or not may_repay(S.matrix, depth, row_bytes):
+        if not self._is_here or devices.is_tensor(X) or not S.repays_tuning(depth, X):
             return S
         size, hops = operator_bytes(S), 3 * X.shape[0] * row_bytes
         return S.for_hops(depth, X) if size < LARGE and self.fits(2 * size + hops) else S
