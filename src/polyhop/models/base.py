@@ -164,7 +164,7 @@ class NodeClassifier(Settings, ABC):
         return np.asarray(self.classes_[codes])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, graph: GraphLike | None = None) -> float:
-        """The accuracy on the nodes that `y` labels. Those labels are not shown to the model."""
+        """The accuracy on the nodes that `y` labels. It is held out only where ``fit`` had no label."""
         self._check_fitted("estimate_")
         problem = self._problem(X, graph, None)
         check_one_order(problem.graph, X, y=y, sample_weight=sample_weight)
