@@ -122,7 +122,8 @@ class Blend:
             flat = np.vstack([stack.reshape(len(stack), -1), sources.targets[rows].ravel()])
             flat *= np.repeat(np.sqrt(sources.weights[rows]), self._shape[1])
             gram[:] = flat @ flat.T
-        self._grams = grams.sum(axis=0) - grams
+        # Summed afresh: the total less one fold can cancel to a matrix that is not positive.
+        self._grams = [np.delete(grams, fold, axis=0).sum(axis=0) for fold in range(FOLDS)]
 
     def of(self, part: slice) -> Array:
         """The held-out blend of a range of the witnesses."""

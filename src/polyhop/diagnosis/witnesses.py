@@ -159,7 +159,9 @@ class Witnesses:
             evidence = path.leave_one_out(alpha, tuning)
             return float(np.vdot(evidence, targets) / (np.linalg.norm(evidence) + 1e-300))
 
-        return path.leave_one_out(max(path.alphas, key=agreement), rows).astype(np.float32)
+        evidence = path.leave_one_out(max(path.alphas, key=agreement), rows).astype(np.float32)
+        # Leave-one-out cancels a row's own label only to rounding, and the blend would magnify what is left.
+        return np.where(abs(evidence) < 1e-6, 0, evidence)
 
 
 def _steps(values: Array) -> Array:
