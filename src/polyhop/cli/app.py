@@ -1,6 +1,8 @@
 """The `polyhop` command."""
 
 import gc
+import io
+import signal
 import sys
 from typing import Annotated
 
@@ -65,8 +67,13 @@ def _explain(error: Exception) -> str:
 
 
 def run() -> None:
-    """`main` as a whole process, where collecting garbage among the imports, and at exit, only costs time."""
-    gc.set_threshold(200_000)
+    """`main` as a whole process."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the characters of a name in the data.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    for stop in signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM):
+        if signal.getsignal(stop) == signal.SIG_DFL:  # Unwind, so that scratch files are removed.
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
+    gc.set_threshold(200_000)  # Collecting garbage among the imports, and at exit, only costs time.
     try:
         main()
     finally:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from polyhop.errors import InputError, require
-from polyhop.files import check_outputs
+from polyhop.files import check_outputs, keep_access, writing
 from polyhop.scale.arrays import Npy, Zarr
 from polyhop.scale.budget import show_size
 from polyhop.types import Array
@@ -63,7 +63,8 @@ class Output:
         if draft.is_file():
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
-        elif target.exists():
+        keep_access(target, draft)
+        if target.is_dir():
             target.replace(draft.with_name("replaced"))
         draft.replace(target)
 
@@ -77,9 +78,8 @@ class Output:
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     """A temporary folder, in ``POLYHOP_SCRATCH`` if that is set."""
-    with tempfile.TemporaryDirectory(
-        prefix="polyhop-", dir=os.environ.get("POLYHOP_SCRATCH") or None
-    ) as name:
+    parent = Path(os.environ.get("POLYHOP_SCRATCH") or tempfile.gettempdir())
+    with tempfile.TemporaryDirectory(prefix="polyhop-", dir=parent) as name, writing(parent, Path(name)):
         yield Path(name).absolute()
 
 
@@ -103,7 +103,7 @@ def workspace(output: Output | None) -> Iterator[tuple[Path, Path]]:
         ) from error
     finished = False
     try:
-        with lock:
+        with lock, writing(output.path, folder):
             for stale in folder.glob("run-*"):
                 shutil.rmtree(stale, ignore_errors=True)
             # A name of its own, since the workers of a killed job may still be writing.
