@@ -13,12 +13,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 class _QuickCache(FunctionCache):  # type: ignore[misc]
-    """Numba's cache, without its import of the whole compiler before a load, which slows every start."""
+    """Numba's cache, but a load does not import the whole compiler, and no fault in the cache is fatal.
+
+    Numba has no public way to do either, so ``pyproject.toml`` admits only the releases that are tested.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # A damaged file can raise anything. Empty the index, so that it is written again.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # A full disk, or a damaged index that could not be replaced.
+            super().save_overload(signature, compiled)
 
 
 def jit(function: F) -> F:
