@@ -48,7 +48,9 @@ def test_an_output_that_cannot_be_written_is_refused_before_any_reading(name, me
         before = f"""
 os.chdir({folder!r})
 # The superuser may write anywhere, so give up its rights once the code is loaded.
+import polyhop.io, rich.console
 from polyhop.cli.commands import predict
+rich.console.Console(file=open(os.devnull, "w")).print("ready", style="red")
 check = predict.check_outputs
 predict.check_outputs = lambda *paths: (os.getuid() or os.setuid(65534), check(*paths))
 """
