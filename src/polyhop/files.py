@@ -9,7 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from polyhop.errors import InputError
-from polyhop.types import StrPath
 
 NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
@@ -40,7 +39,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
 
 
 @contextmanager
-def atomic(path: StrPath) -> Iterator[Path]:
+def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path with the same name as `path`, and move it there if the block succeeds."""
     check_outputs([path := Path(path)])
     target = path.resolve()
