@@ -34,6 +34,16 @@ GOOD = {"sizes": [3, 4], "connectivity": [[0.5, 0.1], [0.1, 0.4]], "centers": [[
         ({"covariance": np.eye(3)}, "shape"),
         ({"covariance": np.eye(2), "sigma": 2}, "not both"),
         ({"noise": "cauchy"}, "gaussian"),
+        ({"degree_weights": np.ones(6)}, "each of the 7 nodes"),
+        ({"degree_weights": [1, 1, 0, 1, 1, 1, 1]}, r"degree_weights\[2\] is 0"),
+        ({"degree_weights": [1, 1, np.nan, 1, 1, 1, 1]}, "NaN"),
+        (
+            {"degree_weights": [1, 1, 1, 1, 3, 1, 1]},
+            r"probability of 1.2: node 4 has weight 3, a node of class 1 has 1, .*\[1, 1\] is 0.4",
+        ),
+        ({"degree_weights": [1, 2, 1, 0.1, 0.1, 0.1, 6]}, r"1.2: node 1 has weight 2, .* class 1 has 6"),
+        ({"degree_exponent": 1}, "from 1.5 up"),
+        ({"degree_exponent": 3, "degree_weights": np.ones(7)}, "not both"),
     ],
 )
 def test_invalid_models_are_refused_with_the_cause(change, message):
@@ -50,12 +60,21 @@ def test_a_model_keeps_its_own_read_only_arrays():
 
 
 @pytest.mark.parametrize(
-    "noise", [{"sigma": 2.0}, {"sigma": [1, 2]}, {"covariance": [np.eye(2), 3 * np.eye(2)]}]
+    "more",
+    [
+        {"sigma": 2.0},
+        {"sigma": [1, 2]},
+        {"covariance": [np.eye(2), 3 * np.eye(2)]},
+        {"degree_weights": np.linspace(0.5, 1.4, 7)},
+        {"degree_weights": [1, 1, 1, 0.5, 0.5, 0.5, 2]},
+        {"degree_exponent": 2.5},
+    ],
 )
-def test_a_model_survives_json(noise):
-    csbm = CSBM(**GOOD, **noise, noise="uniform")
+def test_a_model_survives_json(more):
+    csbm = CSBM(**GOOD, **more, noise="uniform")
     again = CSBM.from_dict(json.loads(json.dumps(csbm.to_dict())))
     np.testing.assert_array_equal(again.sample(1).features, csbm.sample(1).features)
+    np.testing.assert_array_equal(again.weights.per_node(), csbm.weights.per_node())
 
 
 def test_a_flat_sigma_is_per_class():

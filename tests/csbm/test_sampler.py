@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binom, kstest
 
 from polyhop import CSBM, InputError, use_threads
 
@@ -32,12 +35,17 @@ def test_the_edge_count_varies_as_independent_edges_do():
     assert np.std(counts) == pytest.approx(27.2, abs=1.7)
 
 
-def test_each_pair_has_its_probability_and_pairs_are_uncorrelated():
-    B = np.array([[0.9, 0.05, 0.5], [0.05, 0.6, 0.2], [0.5, 0.2, 0.7]])
-    csbm, draws = CSBM([25, 1, 9], B, [0, 1, 2]), 1500
+def probabilities(csbm):
+    theta, labels = csbm.weights.per_node(), np.repeat(range(csbm.n_classes), csbm.sizes)
+    return np.outer(theta, theta) * csbm.connectivity[np.ix_(labels, labels)] * (1 - np.eye(csbm.n_nodes))
+
+
+@pytest.mark.parametrize("theta", [None, 5 ** -np.random.default_rng(0).random(35)], ids=["plain", "weights"])
+def test_each_pair_has_its_probability_and_pairs_are_uncorrelated(theta):
+    B = np.array([[0.9, 0.05, 0.5], [0.05, 0.6, 0.2], [0.5, 0.2, 0.7]]) ** (1 if theta is None else 0.2)
+    csbm, draws = CSBM([25, 1, 9], B, [0, 1, 2], degree_weights=theta), 1500
     rows, columns = np.triu_indices(35, 1)
-    labels = csbm.sample(0).labels
-    chance = B[labels[rows], labels[columns]]
+    chance = probabilities(csbm)[rows, columns]
     edges = np.array([csbm.sample(seed).graph.to_scipy().toarray()[rows, columns] for seed in range(draws)])
     z = (edges - chance) / np.sqrt(chance * (1 - chance))
     assert np.abs(z.mean(axis=0)).max() * draws**0.5 < 4.5
@@ -57,9 +65,67 @@ def test_certain_edges_are_all_there_and_impossible_ones_never(sizes, seed):
     assert not A[chance < 1e-9].any()
 
 
-def test_bands_of_the_greatest_width_reach_their_last_node(monkeypatch):
+@pytest.mark.parametrize(
+    ("rate", "work"), [(1, 64), (1, 0.02), (0.02, 0.02)], ids=["one band", "many", "sparse"]
+)
+def test_each_pair_of_hubs_and_leaves_has_its_binomial_count(monkeypatch, rate, work):
+    monkeypatch.setattr("polyhop.csbm.edges.WEIGHTED_WORK", work)
+    theta = 60 ** -(np.random.default_rng(1).random(120) ** 0.5)
+    theta[[3, 50, 51, 110]] = 1
+    csbm, draws = CSBM([100, 20], rate * np.array([[1, 0.3], [0.3, 0.8]]), [0, 1], degree_weights=theta), 1500
+    pairs = np.triu_indices(120, 1)
+    chance = probabilities(csbm)[pairs]
+    counts = sum(csbm.sample(seed).graph.to_scipy().toarray() for seed in range(draws))[pairs]
+    # Each count's place in its own law, with ties broken at random, is uniform.
+    law = binom(draws, chance)
+    places = law.cdf(counts - 1) + np.random.default_rng(0).random(len(counts)) * law.pmf(counts)
+    assert kstest(places, "uniform").pvalue > 1e-3
+    assert np.minimum(places, 1 - places).min() > 1e-3 / len(places)
+    for group in np.array_split(np.argsort(chance), 10):
+        mean = draws * chance[group].sum()
+        assert abs(counts[group].sum() - mean) < 4 * mean**0.5
+
+
+@given(st.lists(st.integers(2, 150), min_size=1, max_size=4), st.integers(0, 99))
+def test_weights_of_any_scale_keep_certain_and_impossible_edges(sizes, seed):
+    rng = np.random.default_rng(seed)
+    upper, scale = np.triu(rng.choice([0, 1e-290, 0.3, 1], (len(sizes),) * 2)), 2.0 ** rng.integers(-40, 40)
+    theta = rng.choice([1, 1, 0.7, 0.1, 1e-12], sum(sizes)) * scale
+    csbm = CSBM(sizes, np.maximum(upper, upper.T) / scale**2, np.arange(len(sizes)), degree_weights=theta)
+    A, chance = simple(csbm.sample(seed).graph).toarray(), probabilities(csbm)
+    assert A[chance == 1].all()
+    assert not A[chance < 1e-9].any()
+
+
+def test_a_giant_hub_needs_no_room_for_edges_to_itself():
+    theta = np.r_[np.full(999, 1e-10), 1e10]
+    degrees = CSBM([1000], [[1]], [0], degree_weights=theta).sample(0).graph.degrees
+    assert degrees.tolist() == [1] * 999 + [999]
+
+
+def test_a_large_graph_with_shuffled_weights_has_each_nodes_degree_on_any_number_of_threads():
+    csbm = CSBM.from_degree(200_000, 12, 0.8, degree_exponent=2.5)
+    theta = np.random.default_rng(0).permuted(csbm.weights.per_node().reshape(2, -1), axis=1).ravel()
+    csbm = replace(csbm, degree_exponent=None, degree_weights=theta)
+    with use_threads(1):
+        A = simple(csbm.sample(0).graph)
+    with use_threads(5):
+        assert (csbm.sample(0).graph.to_scipy() != A).nnz == 0
+    z = (A.sum(axis=1) - 12 * theta) / np.sqrt(12 * theta)
+    assert (z.mean(), z.var()) == pytest.approx((0, 1), abs=0.012)
+    assert np.abs(z[theta > 20]).max() < 4.5
+
+
+def test_equal_weights_give_the_plain_sample():
+    plain = two_classes(500, 0.04, 0.01)
+    weighted = replace(plain, connectivity=plain.connectivity / 4, degree_weights=np.full(1000, 2))
+    assert (weighted.sample(0).graph.to_scipy() != plain.sample(0).graph.to_scipy()).nnz == 0
+
+
+@pytest.mark.parametrize("theta", [None, np.tile([0.999, 1.001], 65_536)], ids=["plain", "weights"])
+def test_bands_of_the_greatest_width_reach_their_last_node(monkeypatch, theta):
     monkeypatch.setattr("polyhop.csbm.edges.TILE_WORK", 10**12)
-    degrees = simple(CSBM([2 * 65_536], [[2e-4]], [0]).sample(0).graph).sum(axis=1)
+    degrees = simple(CSBM([2 * 65_536], [[2e-4]], [0], degree_weights=theta).sample(0).graph).sum(axis=1)
     assert degrees.min() > 0
     assert (degrees.mean(), degrees.var()) == pytest.approx((26.2, 26.2), rel=0.02)
 

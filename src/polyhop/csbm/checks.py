@@ -12,6 +12,8 @@ from polyhop.types import Array
 MAX_NODES = 10**15
 """Counts of nodes are held as floats, which are exact up to here."""
 MAX_VALUE = 1e30
+CERTAIN = 1 + 1e-12
+"""A probability of 1, with its rounding."""
 
 
 def whole(name: str, value: Any, low: int = 0, high: float = math.inf) -> int:
@@ -61,15 +63,15 @@ def class_sizes(values: Any) -> Array:
     return sizes.astype(np.int64)
 
 
-def edge_probabilities(values: Any, classes: int) -> Array:
-    """Return a symmetric `classes` x `classes` matrix of probabilities."""
+def edge_rates(values: Any, classes: int, high: float) -> Array:
+    """Return a symmetric `classes` x `classes` matrix with entries from 0 to `high`."""
     matrix = finite("connectivity", values)
     if matrix.shape != (classes, classes):
         raise InputError(
             f"connectivity must have shape {(classes, classes)}, one row per class; got {matrix.shape}."
         )
-    if matrix.min() < 0 or matrix.max() > 1:
-        a, b = np.argwhere((matrix < 0) | (matrix > 1))[0]
+    if matrix.min() < 0 or matrix.max() > high:
+        a, b = np.argwhere((matrix < 0) | (matrix > high))[0]
         raise InputError(
             f"connectivity[{a}, {b}] is {matrix[a, b]:g}, but an edge probability must lie between 0 and 1."
         )
@@ -80,6 +82,22 @@ def edge_probabilities(values: Any, classes: int) -> Array:
             f"but [{b}, {a}] is {matrix[b, a]}."
         )
     return np.asarray(np.minimum(matrix, matrix.T))
+
+
+def node_weights(values: Any, n_nodes: int) -> Array:
+    """Return a positive degree weight for each node."""
+    weights = finite("degree_weights", values)
+    if weights.shape != (n_nodes,):
+        raise InputError(
+            f"degree_weights must have one number for each of the {n_nodes:,} nodes, class by class; "
+            f"got shape {weights.shape}."
+        )
+    if weights[node := weights.argmin()] < 1 / MAX_VALUE:
+        raise InputError(
+            f"degree_weights[{node}] is {weights[node]:g}. Every weight must be positive, "
+            f"from {1 / MAX_VALUE:.0e} up."
+        )
+    return weights
 
 
 def noise_covariance(values: Any, classes: int, width: int) -> Array:

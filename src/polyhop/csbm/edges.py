@@ -3,7 +3,8 @@
 The classes are cut into *bands* of consecutive nodes, so the adjacency matrix falls into *tiles* with one
 edge probability each. The first pass draws the tiles on and above the diagonal by geometric skips, four bytes
 to an edge. The second builds each band's rows from the tiles in its row and its column. Neither pass writes
-outside one band, which keeps them in cache and lets threads share the work without locks.
+outside one band, which keeps them in cache and lets threads share the work without locks. With degree
+weights, `polyhop.csbm.thinning` makes the first pass.
 """
 
 import math
@@ -11,6 +12,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from polyhop.csbm import thinning
 from polyhop.kernels.csr import CSR, offsets
 from polyhop.kernels.jit import jit
 from polyhop.kernels.threads import over_rows, run_tasks
@@ -20,28 +22,37 @@ MAX_BAND = 1 << 16
 """A position within a band takes 16 bits."""
 TILE_WORK = 256
 """Nodes plus edges per tile that the width of the bands aims at."""
+WEIGHTED_WORK = 64
+"""Tiles with degree weights aim at this many times more, as each falls into many pairs of buckets."""
 STREAM_WORK = 1 << 18
 """Edges plus tiles per random stream. The streams depend on the model alone, never on the threads."""
 
 
-def band_counts(sizes: Array, edges: float) -> Array:
+def band_counts(sizes: Array, edges: float, weighted: bool) -> Array:
     """The number of bands into which each class is cut, for a graph with about `edges` edges."""
     n = int(sizes.sum())
-    width = min(MAX_BAND, math.ceil(n / math.sqrt(1 + (n + edges) / TILE_WORK)))
+    work = TILE_WORK * (WEIGHTED_WORK if weighted else 1)
+    width = min(MAX_BAND, math.ceil(n / math.sqrt(1 + (n + edges) / work)))
     return -(-sizes // width)
 
 
-def draw_edges(sizes: Array, connectivity: Array, edges: float, seed: np.random.SeedSequence) -> CSR:
+def draw_edges(
+    sizes: Array, connectivity: Array, weights: Array | None, edges: float, seed: np.random.SeedSequence
+) -> CSR:
     """Draw the adjacency matrix of a block model that has `edges` edges on average."""
-    counts = band_counts(sizes, edges)
+    counts = band_counts(sizes, edges, weights is not None)
     labels = np.repeat(np.arange(len(sizes)), counts)
     rank = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
     widths = sizes[labels] // counts[labels] + (rank < sizes[labels] % counts[labels])
     bands = len(widths)
 
+    buckets = None if weights is None else thinning.sort_buckets(weights, widths, edges)
+    totals, inside = (buckets.totals, buckets.inside) if buckets else (widths * 1.0, widths**2.0)
+    expected = _expected_edges(totals, inside, labels, connectivity)
     # By Bernstein's inequality a band outgrows this room with probability below 1e-30.
-    expected = _expected_edges(widths, labels, connectivity)
-    room = offsets((expected + 12 * np.sqrt(expected) + 64).astype(np.int64))
+    room = offsets(
+        (expected + 12 * np.sqrt(expected) + 64).astype(np.int64) + (thinning.BATCH if buckets else 0)
+    )
     pairs = np.empty((room[-1], 2), np.uint16)
     tiles = np.empty((bands, bands + 1), np.int64)
 
@@ -51,7 +62,12 @@ def draw_edges(sizes: Array, connectivity: Array, edges: float, seed: np.random.
     def draw(task: tuple[np.random.SeedSequence, tuple[int, int]]) -> Array:
         stream, (start, stop) = task
         rng = np.random.Generator(np.random.SFC64(stream))
-        return _draw_tiles(rng, widths, labels, connectivity, room, pairs, tiles, start, stop)
+        job = rng, labels, connectivity, room, pairs, tiles, start, stop
+        if buckets:
+            thinning.draw_tiles(*job, buckets)
+        else:
+            _draw_tiles(*job, widths)
+        return _count_entries(tiles, start, stop)
 
     streams = seed.spawn(len(cuts) - 1)
     entries = offsets(np.sum(run_tasks(draw, list(zip(streams, pairwise(cuts), strict=True))), axis=0))
@@ -66,19 +82,19 @@ def draw_edges(sizes: Array, connectivity: Array, edges: float, seed: np.random.
 
 
 @jit
-def _expected_edges(widths: Array, labels: Array, connectivity: Array) -> Array:
+def _expected_edges(totals: Array, inside: Array, labels: Array, connectivity: Array) -> Array:
     """At least the mean number of edges in each band's tiles on and above the diagonal."""
-    expected = np.zeros(len(widths))
-    for band in range(len(widths)):
-        for other in range(band, len(widths)):
-            expected[band] += widths[band] * widths[other] * connectivity[labels[band], labels[other]]
+    expected = np.zeros(len(labels))
+    for band in range(len(labels)):
+        for other in range(band, len(labels)):
+            pairs = inside[band] if other == band else totals[band] * totals[other]
+            expected[band] += pairs * connectivity[labels[band], labels[other]]
     return expected
 
 
 @jit
 def _draw_tiles(
     rng: np.random.Generator,
-    widths: Array,
     labels: Array,
     connectivity: Array,
     room: Array,
@@ -86,12 +102,9 @@ def _draw_tiles(
     tiles: Array,
     start: int,
     stop: int,
-) -> Array:
-    """Put the edges of tile ``(i, j)`` in ``pairs[tiles[i, j]:tiles[i, j + 1]]``, row by row.
-
-    Returns the number of matrix entries that these tiles give each band.
-    """
-    entries = np.zeros(len(widths), np.int64)
+    widths: Array,
+) -> None:
+    """Put the edges of tile ``(i, j)`` in ``pairs[tiles[i, j]:tiles[i, j + 1]]``, row by row."""
     for band in range(start, stop):
         at, end = room[band], room[band + 1]
         tiles[band, band] = at
@@ -111,8 +124,16 @@ def _draw_tiles(
                     at += (other != band) | (column > row)
                     skip = rng.standard_exponential() * mean_skip
             tiles[band, other + 1] = at
-            entries[band] += at - tiles[band, other]
-            entries[other] += at - tiles[band, other]
+
+
+@jit
+def _count_entries(tiles: Array, start: int, stop: int) -> Array:
+    """The matrix entries that the tiles of bands `start` to `stop` give each band."""
+    entries = np.zeros(len(tiles), np.int64)
+    for band in range(start, stop):
+        for other in range(band, len(tiles)):
+            entries[band] += tiles[band, other + 1] - tiles[band, other]
+            entries[other] += tiles[band, other + 1] - tiles[band, other]
     return entries
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from polyhop.csbm import checks, recipes
+from polyhop.csbm.weights import Weights, check_exponent, unpacked
 from polyhop.errors import InputError, check_choice
 from polyhop.types import Array
 
@@ -26,15 +27,16 @@ NOISES = ("gaussian", "rademacher", "uniform")
 class CSBM:
     """A random graph with classes, and features that depend on the class.
 
-    Two distinct nodes of classes ``a`` and ``b`` are joined with probability ``connectivity[a, b]``,
-    independently of every other pair. A node's features are its class center plus independent noise.
+    Two distinct nodes ``i`` and ``j`` of classes ``a`` and ``b`` are joined with probability
+    ``theta_i theta_j connectivity[a, b]``, independently of every other pair. The degree weights ``theta``
+    are 1 by default. A node's features are its class center plus independent noise.
 
     Parameters
     ----------
     sizes : (L,) whole numbers
         The nodes in each class.
     connectivity : (L, L) array
-        Symmetric edge probabilities.
+        Symmetric edge probabilities, between nodes of weight 1.
     centers : (L, d) array
         One row per class. A flat list is one feature.
     sigma : float, (L,) or (L, d) array
@@ -43,6 +45,12 @@ class CSBM:
         The covariance of the noise, for all classes or for each. It replaces `sigma`.
     noise : {"gaussian", "rademacher", "uniform"}
         The law of the noise. Each is scaled to the variance asked for.
+    degree_weights : (n,) array, optional
+        A positive ``theta`` for each node, class by class. They are used as given, and no probability may
+        exceed 1.
+    degree_exponent : float, optional
+        In place of `degree_weights`: a power law with this exponent, from 1.5 up. The smaller it is, the
+        larger the hubs. The weights of each class have mean 1, and stop where the likeliest edge is certain.
     origin : mapping
         The numbers from which a constructor derived the model, kept for the record.
 
@@ -62,6 +70,8 @@ class CSBM:
     _: KW_ONLY
     covariance: Any = None
     noise: str = "gaussian"
+    degree_weights: Any = None
+    degree_exponent: float | None = None
     origin: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -80,16 +90,25 @@ class CSBM:
                 f"sigma must be a standard deviation from 0 up, or an array of them of shape {(classes,)} or "
                 f"{centers.shape}. Give matrices as covariance=."
             )
-        connectivity = checks.edge_probabilities(self.connectivity, classes)
+        weighted = self.degree_weights is not None
+        connectivity = checks.edge_rates(self.connectivity, classes, math.inf if weighted else 1)
         arrays = {"sizes": sizes, "connectivity": connectivity, "centers": centers, "sigma": sigma}
         if self.covariance is not None:
             if (sigma != 1).any():
                 raise InputError("Give sigma or covariance, not both.")
             stack = checks.noise_covariance(self.covariance, *centers.shape)
             arrays["covariance"] = stack[0] if len(stack) == 1 else stack
+        if self.degree_exponent is not None:
+            if weighted:
+                raise InputError("Give degree_weights or degree_exponent, not both.")
+            object.__setattr__(self, "degree_exponent", check_exponent(self.degree_exponent))
+        if weighted:
+            arrays["degree_weights"] = checks.node_weights(self.degree_weights, int(sizes.sum()))
         for name, array in arrays.items():
             array.flags.writeable = False
             object.__setattr__(self, name, array if array.ndim else float(array))
+        if weighted:
+            self.weights.check_probabilities(connectivity)
 
     @classmethod
     def from_degree(
@@ -103,12 +122,15 @@ class CSBM:
         separation: float = 1.0,
         sigma: float = 1.0,
         noise: str = "gaussian",
+        degree_exponent: float | None = None,
     ) -> CSBM:
         """Equal classes with a mean `degree`, and a share `homophily` of the edges inside classes.
 
         The centers sum to zero and the closest two are `separation` apart. With at least ``n_classes - 1``
-        features (the default is `n_classes`) all of them are.
+        features (the default is `n_classes`) all of them are. `degree_exponent` gives the model hubs.
 
+        >>> CSBM.from_degree(10**4, degree=10, homophily=0.8, degree_exponent=2.5)
+        CSBM(10,000 nodes, 2 classes, 2 features, mean degree 10, hubs up to 249, homophily 0.8)
         >>> CSBM.from_degree(10**9, degree=20, homophily=0.8, n_classes=3)
         CSBM(1,000,000,000 nodes, 3 classes, 3 features, mean degree 20, homophily 0.8)
         """
@@ -116,10 +138,13 @@ class CSBM:
         width = checks.whole("n_features", classes if n_features is None else n_features, 1)
         checks.check_memory(64.0 * classes**2, "Holding the connectivity", "Use fewer classes.")
         sizes = recipes.equal_sizes(checks.whole("n_nodes", n_nodes, classes, checks.MAX_NODES), classes)
-        connectivity = recipes.rescaled(sizes, np.ones((classes, classes)), degree, homophily)
+        connectivity = recipes.rescaled(Weights.ones(sizes), np.ones((classes, classes)), degree, homophily)
         centers = recipes.spread_centers(classes, width, checks.between("separation", separation, 0))
         origin = {"degree": float(degree), "homophily": float(homophily), "separation": float(separation)}
-        return cls(sizes, connectivity, centers, sigma, noise=noise, origin=origin)
+        plain = cls(sizes, connectivity, centers, sigma, noise=noise, origin=origin)
+        if degree_exponent is None:
+            return plain
+        return replace(plain.rewired(degree, homophily, degree_exponent), origin=origin)
 
     @classmethod
     def from_phi(
@@ -152,19 +177,27 @@ class CSBM:
             raise InputError(
                 f"A model needs {', '.join(names[:3])}, and may have {', '.join(names[3:])}; got {found}."
             )
-        return cls(**record)
+        return cls(**{**record, "degree_weights": unpacked(record.get("degree_weights"))})
 
     def to_dict(self) -> dict[str, Any]:
-        """Every parameter, in a form that `json` can write."""
+        """Every parameter, in a form that `json` can write. Runs of equal weights are written once."""
         values = {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        if self.degree_weights is not None:
+            values["degree_weights"] = self.weights.packed()
         return {
             name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()
         }
 
-    def rewired(self, degree: float | None = None, homophily: float | None = None) -> CSBM:
-        """The same classes and features at another mean `degree`, edge `homophily`, or both.
+    def rewired(
+        self,
+        degree: float | None = None,
+        homophily: float | None = None,
+        degree_exponent: float | None = None,
+    ) -> CSBM:
+        """The same classes and features at another mean `degree`, edge `homophily` or `degree_exponent`.
 
         The probabilities within classes are scaled by one factor, and those between classes by another.
+        An exponent replaces the model's degree weights, and ``math.inf`` makes them equal.
 
         >>> CSBM.from_degree(1000, 10, 0.8).rewired(degree=40)
         CSBM(1,000 nodes, 2 classes, 2 features, mean degree 40, homophily 0.8)
@@ -173,8 +206,15 @@ class CSBM:
         if homophily is None and not self.mean_degree:
             raise InputError("This model has no edges, so it has no homophily to keep. Give one.")
         homophily = self.homophily if homophily is None else homophily
-        connectivity = recipes.rescaled(self.sizes, self.connectivity, degree, homophily)
-        return replace(self, connectivity=connectivity, origin={})
+        if degree_exponent is None and self.degree_exponent is None:
+            connectivity = recipes.rescaled(self.weights, self.connectivity, degree, homophily)
+            return replace(self, connectivity=connectivity, origin={})
+        exponent = check_exponent(self.degree_exponent if degree_exponent is None else degree_exponent)
+        pattern = self.connectivity if self.degree_weights is None else self.mean_connectivity
+        connectivity = recipes.rescaled_power_law(self.sizes, pattern, degree, homophily, exponent)
+        return replace(
+            self, connectivity=connectivity, degree_weights=None, degree_exponent=exponent, origin={}
+        )
 
     def sample(self, seed: int | None = None, dtype: DTypeLike = np.float64) -> Dataset:
         """Draw a graph and its features, in time and memory linear in nodes plus edges.
@@ -206,15 +246,35 @@ class CSBM:
         """``pi``: the share of the nodes in each class."""
         return np.asarray(self.sizes / self.n_nodes)
 
+    @cached_property
+    def weights(self) -> Weights:
+        """The degree weights in force, however they were given. ``weights.per_node()`` lists them."""
+        if self.degree_weights is None:
+            return Weights.power_law(self.sizes, self.degree_exponent, self.connectivity)
+        return Weights.of(self.sizes, self.degree_weights)
+
+    @cached_property
+    def mean_connectivity(self) -> Array:
+        """The mean edge probability between each two classes: `connectivity`, if all weights are 1."""
+        if self.degree_weights is None and self.degree_exponent is None:
+            return np.asarray(self.connectivity)
+        scale = self.weights.partners / recipes.partners(self.sizes).clip(1)
+        return np.asarray((self.connectivity * scale).clip(max=1))
+
     @property
     def nu(self) -> float:
-        """The degree scale of the theorems: `n_nodes` times the largest edge probability."""
-        return self.n_nodes * float(self.connectivity.max())
+        """The degree scale of the theorems: `n_nodes` times the largest `mean_connectivity`."""
+        return self.n_nodes * float(self.mean_connectivity.max())
 
     @cached_property
     def degrees(self) -> Array:
-        """The expected degree of a node of each class."""
-        return np.asarray((recipes.partners(self.sizes) * self.connectivity).sum(axis=1))
+        """The expected degree, averaged over each class."""
+        return np.asarray((recipes.partners(self.sizes) * self.mean_connectivity).sum(axis=1))
+
+    @property
+    def max_degree(self) -> float:
+        """The largest expected degree of a node."""
+        return float(self.weights.degrees(self.connectivity).max())
 
     @property
     def mean_degree(self) -> float:
@@ -224,7 +284,7 @@ class CSBM:
     @property
     def homophily(self) -> float:
         """Expected edges within classes over all expected edges; NaN without edges."""
-        inside = float(self.shares @ ((self.sizes - 1) * self.connectivity.diagonal()))
+        inside = float(self.shares @ ((self.sizes - 1) * self.mean_connectivity.diagonal()))
         return min(inside / self.mean_degree, 1.0) if self.mean_degree else math.nan
 
     @property
@@ -248,5 +308,6 @@ class CSBM:
     def __str__(self) -> str:
         classes = f"{self.n_classes:,} class{'es' * (self.n_classes > 1)}"
         features = f"{self.n_features:,} feature{'s' * (self.n_features > 1)}"
-        edges = f"mean degree {self.mean_degree:.4g}, homophily {self.homophily:.3g}"
+        hubs = "" if self.weights.equal else f", hubs up to {self.max_degree:,.0f}"
+        edges = f"mean degree {self.mean_degree:.4g}{hubs}, homophily {self.homophily:.3g}"
         return f"{self.n_nodes:,} nodes, {classes}, {features}, {edges if self.mean_degree else 'no edges'}"

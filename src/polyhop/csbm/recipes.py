@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from polyhop.csbm.checks import between, check_memory
+from polyhop.csbm.checks import CERTAIN, between, check_memory
+from polyhop.csbm.weights import Weights
 from polyhop.errors import InputError
 from polyhop.types import Array
+
+MAX_ROUNDS = 50
 
 
 def equal_sizes(n_nodes: int, classes: int) -> Array:
@@ -20,10 +23,11 @@ def partners(sizes: Array) -> Array:
     return np.asarray(sizes - np.eye(len(sizes)))
 
 
-def rescaled(sizes: Array, pattern: Array, degree: float, homophily: float) -> Array:
+def rescaled(weights: Weights, pattern: Array, degree: float, homophily: float) -> Array:
     """Scale the diagonal of `pattern`, and the rest of it, to give a mean degree and an edge homophily."""
     degree, homophily = between("degree", degree, 0), between("homophily", homophily, 0, 1)
-    pairs = (sizes / sizes.sum())[:, None] * partners(sizes)
+    sizes = weights.sums(1.0)
+    pairs = (sizes / sizes.sum())[:, None] * weights.partners
     inside = np.eye(len(sizes), dtype=bool)
     connectivity = np.zeros(pattern.shape)
     for mask, wanted, where in (inside, homophily, "within"), (~inside, 1 - homophily, "between"):
@@ -35,12 +39,30 @@ def rescaled(sizes: Array, pattern: Array, degree: float, homophily: float) -> A
             )
         part = pattern[mask] if pairs[mask] @ pattern[mask] > 0 else np.ones(mask.sum())
         connectivity[mask] = part * (wanted * degree / (pairs[mask] @ part))
-    if connectivity.max() > 1 + 1e-12:
+    if (peak := (connectivity * weights.peaks).max()) > CERTAIN:
+        where, cure = " between the heaviest nodes", "more even degree_weights"
+        where, cure = ("", "more nodes") if weights.equal else (where, cure)
         raise InputError(
             f"A mean degree of {degree:g} at homophily {homophily:g} needs an edge probability of "
-            f"{connectivity.max():.3g}. Use more nodes, or a degree up to {degree / connectivity.max():.4g}."
+            f"{peak:.3g}{where}. Use {cure}, or a degree up to {degree / peak:.4g}."
         )
-    return np.asarray(np.minimum(connectivity, 1))
+    return np.asarray(connectivity / max(peak, 1))
+
+
+def rescaled_power_law(
+    sizes: Array, pattern: Array, degree: float, homophily: float, exponent: float | None
+) -> Array:
+    """As `rescaled`, for weights that follow a power law whose end depends on the result."""
+    connectivity = rescaled(Weights.ones(sizes), pattern, degree, homophily)
+    # Unequal weights leave a class slightly fewer edges, since a hub cannot be joined to itself.
+    inside = connectivity.diagonal().copy()
+    wanted = inside @ (sizes * (sizes - 1.0))
+    for _ in range(MAX_ROUNDS * (wanted > 0)):
+        pairs = sizes * Weights.power_law(sizes, exponent, connectivity).partners.diagonal()
+        if math.isclose(connectivity.diagonal() @ pairs, wanted, rel_tol=1e-12):
+            break
+        np.fill_diagonal(connectivity, (inside * wanted / (inside @ pairs)).clip(max=1))
+    return connectivity
 
 
 def spread_centers(classes: int, width: int, separation: float) -> Array:

@@ -1,6 +1,7 @@
 """One draw from a block model: its graph, features and labels."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,6 +13,7 @@ from polyhop.dataset import Dataset
 from polyhop.errors import InputError
 from polyhop.graph import Graph
 from polyhop.kernels.threads import run_tasks
+from polyhop.progress import track
 from polyhop.types import Array
 
 MAX_NODES = 2**31 - 1
@@ -25,19 +27,36 @@ def sample(csbm: CSBM, seed: int | None, dtype: DTypeLike) -> Dataset:
         raise InputError(f"dtype must be float32 or float64; got {np.dtype(dtype)}.")
     check_size(csbm, np.dtype(dtype).itemsize * csbm.n_features)
     graph_seed, feature_seed = np.random.SeedSequence(None if seed is None else whole("seed", seed)).spawn(2)
-    adjacency = draw_edges(csbm.sizes, csbm.connectivity, csbm.n_nodes * csbm.mean_degree / 2, graph_seed)
     labels = np.repeat(np.arange(csbm.n_classes), csbm.sizes)
-    return Dataset(Graph.from_csr(adjacency), _draw_features(csbm, feature_seed, dtype), labels)
+    return Dataset(draw_graph(csbm, graph_seed), _draw_features(csbm, feature_seed, dtype), labels)
+
+
+def draws(csbm: CSBM, count: int, seed: Sequence[int]) -> Iterator[Dataset]:
+    """Independent samples, given that there is room to propagate each."""
+    check_size(csbm, bytes_per_node=96 * csbm.n_features + 24 * csbm.n_classes + 64, bytes_per_edge=8)
+    seeds = np.random.SeedSequence(seed).generate_state(count, np.uint64).tolist()
+    return map(csbm.sample, track(seeds, "Sampling graphs"))
+
+
+def draw_graph(csbm: CSBM, seed: np.random.SeedSequence) -> Graph:
+    """The graph alone, of a model that has passed `check_size`."""
+    if csbm.weights.equal:
+        rates, weights = csbm.mean_connectivity, None
+    else:
+        rates, weights = csbm.connectivity, csbm.weights.per_node()
+    return Graph.from_csr(draw_edges(csbm.sizes, rates, weights, csbm.n_nodes * csbm.mean_degree / 2, seed))
 
 
 def check_size(csbm: CSBM, bytes_per_node: float, bytes_per_edge: float = 0) -> None:
     """Refuse a sample that cannot be held together with this much more per node and per edge."""
     n, edges = csbm.n_nodes, csbm.n_nodes * csbm.mean_degree / 2
-    advice = "Use fewer nodes, edges or features; the exact theory needs no sample."
+    advice = "Use fewer nodes, edges or features. Raw hops have a theory that needs no sample"
+    advice += "." if csbm.weights.equal else ": with degree weights, their signal and noise up to depth 4."
     if n > MAX_NODES:
         raise InputError(f"A sample can have up to {MAX_NODES:,} nodes; this model has {n:,}. {advice}")
-    tiles = float(band_counts(csbm.sizes, edges).sum()) ** 2
-    needed = (12 + bytes_per_edge) * edges + (24 + bytes_per_node) * n + 8 * tiles
+    weighted = not csbm.weights.equal
+    tiles = float(band_counts(csbm.sizes, edges, weighted).sum()) ** 2
+    needed = (12 + bytes_per_edge) * edges + (24 + 12 * weighted + bytes_per_node) * n + 8 * tiles
     check_memory(needed, f"A sample of {n:,} nodes and {edges:,.0f} edges", advice)
 
 
