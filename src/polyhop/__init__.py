@@ -19,9 +19,12 @@ _HOMES = {
     "SIGN": "integrations",
     "diagnose": "diagnosis",
     "filters": None,
+    "fit_csbm": "csbm.fit",
     "hops": "propagation",
     "load": "models.storage",
     "on_progress": "progress",
+    "plot_sweep": "report.sweep_figure",
+    "plot_verification": "report.theory_figures",
     "propagate": "propagation",
     "read": "io",
     "snr": "diagnosis",
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from polyhop import filters as filters
     from polyhop import theory as theory
     from polyhop.csbm import CSBM as CSBM
+    from polyhop.csbm.fit import fit_csbm as fit_csbm
     from polyhop.dataset import Dataset as Dataset
     from polyhop.diagnosis import Diagnosis as Diagnosis
     from polyhop.diagnosis import diagnose as diagnose
@@ -50,6 +54,8 @@ if TYPE_CHECKING:
     from polyhop.progress import on_progress as on_progress
     from polyhop.propagation import hops as hops
     from polyhop.propagation import propagate as propagate
+    from polyhop.report.sweep_figure import plot_sweep as plot_sweep
+    from polyhop.report.theory_figures import plot_verification as plot_verification
 else:
     __all__ = list(_HOMES)
 

@@ -39,6 +39,23 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None] 
 
 
 @contextmanager
+def making_folders(outputs: Iterable[Path | None]) -> Iterator[None]:
+    """Make the missing folders of `outputs`. If the block fails, those that are still empty go again."""
+    made = []
+    try:
+        for folder in (folder for output in filter(None, outputs) for folder in reversed(output.parents)):
+            if not folder.is_dir():
+                folder.mkdir()
+                made.append(folder)
+        yield
+    except BaseException:
+        for folder in reversed(made):
+            with suppress(OSError):
+                folder.rmdir()
+        raise
+
+
+@contextmanager
 def atomic(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path with the same name as `path`, and move it there if the block succeeds."""
     check_outputs([path := Path(path)])

@@ -51,6 +51,15 @@ def heat(time: float = 3.0, depth: int | None = None) -> Array:
     return terms if depth is not None else terms[np.cumsum(terms[::-1])[::-1] >= 1e-8]
 
 
+def choose_coefficients(depth: int | None, coefficients: Sequence[float] | Array | None) -> Array:
+    """The polynomial that `depth` or `coefficients` names."""
+    if coefficients is None:
+        return sgc(2 if depth is None else depth)
+    if depth is not None:
+        raise InputError("Give depth or coefficients, not both.")
+    return check_coefficients(coefficients)
+
+
 def check_depth(depth: object, least: int = 0) -> int:
     """Refuse anything but a whole number of hops."""
     if isinstance(depth, bool) or not isinstance(depth, Integral) or not least <= int(depth) <= MAX_DEPTH:

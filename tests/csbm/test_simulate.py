@@ -64,6 +64,17 @@ def test_the_record_holds_every_derived_parameter(cli):
     assert record["model"]["origin"] == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    "model", ["--n-nodes 4000", "--n-nodes 4000 --phi 0.5", "--sizes 4000 --connectivity 0.0025 --centers 1"]
+)
+def test_an_exponent_gives_hubs_and_the_truth_has_their_weights(cli, model):
+    assert "hubs up to" in cli("simulate", "out", *model.split(), "--degree-exponent", 2.5, "--seed", 0).out
+    degrees = np.bincount(pd.read_csv("out/edges.csv").to_numpy().ravel(), minlength=4000)
+    assert degrees.max() > 100
+    assert np.corrcoef(degrees, pd.read_csv("out/truth.csv")["degree_weight"])[0, 1] > 0.95
+    assert json.loads(Path("out/model.json").read_text())["model"]["degree_exponent"] == 2.5
+
+
 def test_tables_from_elsewhere_are_never_replaced(cli):
     Path("edges.csv").write_text("mine")
     assert "Name another folder" in cli("simulate", ".").err
@@ -80,6 +91,7 @@ def test_tables_from_elsewhere_are_never_replaced(cli):
         ("--sizes 5,5 --connectivity 1,0;1,1 --centers 1;2", "symmetric"),
         ("--sizes 5,x --connectivity 1,0;0,1 --centers 1;2", "--sizes takes numbers"),
         ("--n-nodes 1e9 --degree 1000", "GiB of memory"),
+        ("--degree-exponent 1", "degree_exponent must be a number from 1.5 up"),
         ("--labeled 10", "from 0 to 1"),
         ("--seed -1", "seed"),
         ("--model missing.json", "missing.json"),

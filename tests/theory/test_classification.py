@@ -43,6 +43,16 @@ def test_the_error_is_near_that_on_a_sampled_graph(three_classes):
     assert predicted_error(result) == pytest.approx(wrong.mean(), abs=0.02)
 
 
+@pytest.mark.parametrize("rule", ["lda", "qda"])
+def test_a_counted_error_is_that_of_the_rule_on_sampled_graphs(two_classes, rule):
+    result = moments(two_classes(10, 10_000), 3)
+    samples = [result.csbm.sample(seed) for seed in range(10)]
+    guesses = [discriminate(result, rule, propagate(data.graph, data.features, 3, "raw")) for data in samples]
+    wrong = np.mean(np.array(guesses) != samples[0].labels)
+    assert predicted_error(result, rule, counted=True) == pytest.approx(wrong, abs=0.008)
+    assert abs(predicted_error(result, rule) - wrong) > 0.015  # At this degree the rows are not Gaussian.
+
+
 def test_features_that_carry_nothing_change_nothing():
     wide = CSBM.from_degree(5000, 8, 0.7, n_features=30)
     explicit = replace(wide, covariance=np.eye(30))

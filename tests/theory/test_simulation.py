@@ -1,16 +1,15 @@
-import json
 import math
-from pathlib import Path
+import pickle
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from polyhop import CSBM, InputError
-from polyhop.theory import moments, monte_carlo, sweep
+from polyhop import CSBM, InputError, filters, propagate
+from polyhop.theory import moments, monte_carlo, predicted_error, predicted_error_se
 
 
-@pytest.mark.parametrize("depth", [0, 1, 3])
+@pytest.mark.parametrize("depth", [1, 2, 3])
 def test_simulation_agrees_with_the_exact_moments(three_classes, depth):
     csbm = three_classes(30, 300)
     estimate, exact = monte_carlo(csbm, depth, graphs=200), moments(csbm, depth)
@@ -24,6 +23,11 @@ def test_standard_errors_match_the_spread_between_seeds(two_classes):
     for name in "signal", "noise_sq", "snr":
         claimed = np.mean([getattr(run, f"{name}_se") ** 2 for run in runs]) ** 0.5
         assert claimed == pytest.approx(np.std([getattr(run, name) for run in runs]), rel=0.3)
+    errors, claimed = (
+        [function(run, samples=1, seed=seed) for seed, run in enumerate(runs)]
+        for function in (predicted_error, predicted_error_se)
+    )
+    assert np.mean(np.square(claimed)) ** 0.5 == pytest.approx(np.std(errors), rel=0.3)
 
 
 def test_a_polynomial_mixes_the_centers_of_its_powers(two_classes):
@@ -45,46 +49,71 @@ def test_a_simulation_too_large_or_too_small_is_refused(two_classes):
         monte_carlo(two_classes(5, 100), graphs=2)
 
 
-def test_a_sweep_has_a_row_for_each_combination():
-    csbm = CSBM.from_degree(10**6, 10, 0.8)
-    table = sweep(csbm, [0, 2], [5, 50], [0.1, 0.5, 0.9], error=True)
-    assert len(table) == 12
-    assert table["exact"].all()
-    row = table.set_index(["degree", "homophily", "depth"]).loc[(50, 0.1, 2)]
-    assert row["snr"] == moments(csbm.rewired(50, 0.1), 2).snr
-    assert 0 < row["error"] < 0.01
+@pytest.mark.parametrize("width", [2, 5], ids=["few features", "many"])
+def test_with_hubs_it_agrees_with_the_exact_parts_covariances_and_error(width):
+    rng = np.random.default_rng(0)
+    csbm = CSBM.from_degree(1500, 10, 0.7, n_classes=3, degree_exponent=2.5)
+    csbm = replace(csbm, centers=rng.normal(size=(3, width)), sigma=[1, 2, 3])
+    estimate, exact = (moments(csbm, coefficients=[2, -1, 0.2], graphs=graphs) for graphs in (50, None))
+    assert abs(estimate.noise_sq - exact.noise_sq) < 4 * estimate.noise_sq_se < 0.05 * exact.noise_sq
+    assert (estimate.structure_sq, estimate.degree_sq) == pytest.approx(
+        (exact.structure_sq, exact.degree_sq), rel=0.04
+    )
+    np.testing.assert_allclose(estimate.covariances, exact.covariances, atol=0.03 * exact.covariances.max())
+    assert np.trace(estimate.pooled_covariance) == pytest.approx(estimate.noise_sq)
+    np.testing.assert_allclose(np.tensordot(csbm.shares, estimate.covariances, 1), estimate.pooled_covariance)
+    for rule in "lda", "qda":
+        found, expected = (predicted_error(result, rule, samples=75_000) for result in (estimate, exact))
+        assert found == pytest.approx(expected, abs=0.005)
 
 
-def test_a_sweep_simulates_normalised_operators(two_classes):
+@pytest.mark.parametrize("operator", ["gcn", "sym", "rw"])
+def test_each_operator_agrees_with_propagating_sampled_features(three_classes, operator):
+    csbm, settings = three_classes(20, 20_000), {"operator": operator, "coefficients": filters.appnp(2, 0.3)}
+    csbm = replace(csbm, degree_exponent=3)
+    estimate, samples = moments(csbm, graphs=4, **settings), [csbm.sample(seed) for seed in range(4)]
+    rows = np.concatenate([propagate(data.graph, data.features, **settings) for data in samples])
+    labels = np.tile(samples[0].labels, 4)
+    for label, (center, covariance) in enumerate(zip(estimate.centers, estimate.covariances, strict=True)):
+        np.testing.assert_allclose(rows[labels == label].mean(axis=0), center, atol=0.02)
+        np.testing.assert_allclose(np.cov(rows[labels == label].T), covariance, atol=0.05 * covariance.max())
+    weights = np.linalg.solve(estimate.pooled_covariance, estimate.centers.T)
+    guesses = (rows @ weights - np.diag(estimate.centers @ weights) / 2 + np.log(csbm.shares)).argmax(axis=1)
+    assert predicted_error(estimate) == pytest.approx(np.mean(guesses != labels), abs=0.006)
+
+
+def test_covariances_found_on_demand_are_those_found_at_once(three_classes, monkeypatch):
+    csbm = replace(three_classes(10, 300), degree_exponent=3)
+    eager = moments(csbm, operator="gcn", graphs=23)
+    monkeypatch.setattr("polyhop.theory.simulation.SMALL", 0)
+    lazy = pickle.loads(pickle.dumps(moments(csbm, operator="gcn", graphs=23)))
+    assert (lazy.snr, lazy.snr_se, lazy.degree_sq) == pytest.approx(
+        (eager.snr, eager.snr_se, eager.degree_sq)
+    )
+    np.testing.assert_allclose(lazy.covariances, eager.covariances)
+
+
+def test_what_has_a_closed_form_is_exact_through_the_same_call(two_classes):
     csbm = two_classes(10, 500)
-    table = sweep(csbm, [2, 1], operator="sym", graphs=5)
-    assert table["method"].tolist() == ["simulation"] * 2
-    assert table["snr"].tolist() == pytest.approx([monte_carlo(csbm, k, "sym", graphs=5).snr for k in (2, 1)])
-
-
-def test_the_command_prints_the_snr_by_depth(cli):
-    model = "--sizes", "1000,1000", "--connectivity", "0.03,0.01;0.01,0.03", "--centers", "1;-1"
-    outcome = cli("theory", *model, "--depth", 6, "--assumptions", "-o", "snr.csv")
-    assert all(text in outcome.out for text in ["4.495", "approximate", "(C3) undecided"])
-    assert pd.read_csv("snr.csv")["exact"].tolist() == [True] * 6 + [False]
-
-
-def test_the_command_prints_strict_json(cli):
-    out = cli("theory", "--separation", 0, "--n-nodes", "1e9", "--depth", 1, "--assumptions", "--json").out
-    record = json.loads(out, parse_constant=pytest.fail)
-    assert record["rows"][1]["rho"] is None
-    assert record["assumptions"]["conditions"]["C2"]["state"] == "fails"
-
-
-def test_the_command_shows_standard_errors_for_a_simulation(cli):
-    out = cli("theory", "--n-nodes", 300, "--operator", "gcn", "--degrees", "4,8", "--depth", 1).out
-    assert "std. error" in out
-    assert out.count("simulation") == 4
+    simulated = moments(csbm, 1, operator="gcn")
+    assert (simulated.exact, simulated.method, simulated.graphs) == (False, "simulation", 20)
+    for settings in {"depth": 0, "operator": "gcn"}, {"coefficients": filters.appnp(3)}, {"self_loops": True}:
+        result = moments(csbm, **settings)
+        assert type(result) is type(simulated)
+        assert (result.exact, result.snr_se, predicted_error_se(result)) == (True, 0, 0)
 
 
 @pytest.mark.parametrize(
-    "text", ["{", "[1]", '{"sizes": [1]}', '{"model": {"size": 1}}', "[" * 10**5], ids=range(5)
+    ("settings", "message"),
+    [
+        ({"operator": "gcn", "method": "exact"}, "no closed form"),
+        ({"operator": "laplacian", "depth": 0}, "operator must be one of"),
+        ({"method": "tree", "graphs": 5}, "graphs belongs to a simulation"),
+        ({"depth": 2, "coefficients": [1, 1]}, "not both"),
+        ({"coefficients": [1, np.nan]}, "finite"),
+        ({"depth": 90, "graphs": 3}, "too large"),
+    ],
 )
-def test_a_bad_model_file_is_named(cli, text):
-    Path("bad.json").write_text(text)
-    assert "bad.json does not hold a block model" in cli("theory", "--model", "bad.json").err
+def test_settings_that_clash_are_refused(two_classes, settings, message):
+    with pytest.raises(InputError, match=message):
+        moments(two_classes(20, 100), **settings)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,9 +15,9 @@ from polyhop.errors import InputError
 if TYPE_CHECKING:
     from polyhop.csbm import CSBM
 
-_BY_DEGREE = {"n_nodes", "degree", "homophily", "classes", "features", "separation", "sigma", "noise"}
-_BY_PHI = {"n_nodes", "degree", "features", "phi", "epsilon"}
-_IN_FULL = {"sizes", "connectivity", "centers", "sigma", "noise"}
+_ONLY_IN_FULL = {"sizes", "connectivity", "centers"}
+_IN_FULL = _ONLY_IN_FULL | {"sigma", "noise", "degree_exponent"}
+_BY_PHI = {"n_nodes", "degree", "features", "phi", "epsilon", "degree_exponent"}
 
 
 def _option(text: str, metavar: str | None = None) -> Any:
@@ -31,6 +31,9 @@ class ModelOptions:
     n_nodes: Annotated[float | None, _option("Nodes, such as 5000 or 1e9. [default: 10000]", "N")] = None
     degree: Annotated[float | None, _option("Mean degree. [default: 10]")] = None
     homophily: Annotated[float | None, _option("Share of edges within classes. [default: 0.8]")] = None
+    degree_exponent: Annotated[
+        float | None, _option("Give the degrees a power law, such as 2.5. [default: no hubs]")
+    ] = None
     classes: Annotated[int | None, _option("Classes, of equal size. [default: 2]")] = None
     features: Annotated[int | None, _option("Features. [default: one per class]")] = None
     separation: Annotated[float | None, _option("Distance between class centers. [default: 1]")] = None
@@ -56,7 +59,7 @@ class ModelOptions:
         if self.model:
             self._allow({"model"}, "model")
             return _read_model(self.model)
-        if full := sorted(given.keys() & _IN_FULL - _BY_DEGREE):
+        if full := sorted(given.keys() & _ONLY_IN_FULL):
             self._allow(_IN_FULL, full[0])
             if len(full) < 3:
                 raise InputError("--sizes, --connectivity and --centers go together. Give all three.")
@@ -76,7 +79,8 @@ class ModelOptions:
             return CSBM.from_degree(**settings)
         self._allow(_BY_PHI, "phi")
         settings.setdefault("n_features", 2)
-        return CSBM.from_phi(**settings)
+        exponent = settings.pop("degree_exponent", None)
+        return replace(CSBM.from_phi(**settings), degree_exponent=exponent)
 
     def _allow(self, allowed: set[str], chosen: str) -> None:
         if others := sorted(self.given.keys() - allowed):

@@ -7,6 +7,7 @@ from typing import Any
 
 from polyhop import filters
 from polyhop.errors import InputError
+from polyhop.filters import choose_coefficients
 from polyhop.graph import GraphLike
 from polyhop.progress import track
 from polyhop.propagation.call import Call
@@ -132,12 +133,3 @@ def hops(
             yield call.shaped(hop)
 
     return walk(call)
-
-
-def choose_coefficients(depth: int | None, coefficients: Sequence[float] | Array | None) -> Array:
-    """The polynomial that `depth` or `coefficients` names."""
-    if coefficients is None:
-        return filters.sgc(2 if depth is None else depth)
-    if depth is not None:
-        raise InputError("Give depth or coefficients, not both.")
-    return filters.check_coefficients(coefficients)

@@ -8,18 +8,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from polyhop.theory.asymptotic import Limit, Mixture, limit
-from polyhop.theory.classification import predicted_error
+from polyhop.theory.classification import predicted_error, predicted_error_se
 from polyhop.theory.conditions import Assumptions, assumptions
-from polyhop.theory.exact import Moments, moments
+from polyhop.theory.interface import moments, monte_carlo
+from polyhop.theory.result import Moments
 from polyhop.theory.sweeps import sweep
 
 if TYPE_CHECKING:
-    from polyhop.theory.simulation import Estimate, monte_carlo
     from polyhop.theory.verification import Verification, verify
 
 __all__ = [
     "Assumptions",
-    "Estimate",
     "Limit",
     "Mixture",
     "Moments",
@@ -29,22 +28,15 @@ __all__ = [
     "moments",
     "monte_carlo",
     "predicted_error",
+    "predicted_error_se",
     "sweep",
     "verify",
 ]
 
-# Whatever samples graphs loads Numba, which the formulas do without.
-_SAMPLING = {
-    "Estimate": "simulation",
-    "monte_carlo": "simulation",
-    "Verification": "verification",
-    "verify": "verification",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name in _SAMPLING:
-        return getattr(importlib.import_module(f"{__name__}.{_SAMPLING[name]}"), name)
+    if name in ("Verification", "verify"):  # They load Numba, which the formulas do without.
+        return getattr(importlib.import_module(f"{__name__}.verification"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

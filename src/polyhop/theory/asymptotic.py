@@ -11,8 +11,8 @@ from polyhop.csbm import CSBM
 from polyhop.csbm.checks import finite, whole
 from polyhop.errors import InputError
 from polyhop.theory import separation
-from polyhop.theory.exact import check_covariances, covariance
-from polyhop.theory.walks import MAX_DEPTH
+from polyhop.theory.methods import MAX_DEPTH
+from polyhop.theory.result import check_covariances, covariance
 from polyhop.types import Array
 
 
@@ -81,9 +81,10 @@ class Limit:
     def covariances(self) -> Array:
         """The limit of ``covariances / nu^(2k - 1)``: (L, d, d)."""
         check_covariances(self.csbm, "Ask for mixture(direction).")
+        onward = self._onward @ self.csbm.centers
         return np.stack(
             [
-                covariance(self.csbm, (self._onward.T * own) @ self._onward, shared + own * (self.depth == 1))
+                covariance(self.csbm, onward, np.diag(own), shared + own * (self.depth == 1))
                 for own, shared in zip(self._edge_variance, self._shared, strict=True)
             ]
         )
@@ -127,8 +128,8 @@ def limit(csbm: CSBM, depth: int = 2, sparse: bool = False) -> Limit:
     onward = np.linalg.matrix_power(mixing, depth - 1)
     reach = mixing @ onward
     density = 0.0 if sparse else 1.0
-    edge_variance = mixing * (1 - density * csbm.connectivity)
-    shared = density * csbm.connectivity.max() * reach**2 / csbm.shares
+    edge_variance = mixing * (1 - density * csbm.mean_connectivity)
+    shared = density * csbm.mean_connectivity.max() * reach**2 / csbm.shares
 
     traces = csbm.variances.sum(axis=1)
     per_edge = np.square(onward @ csbm.centers).sum(axis=1) + traces * (depth == 1)
@@ -140,6 +141,11 @@ def limit(csbm: CSBM, depth: int = 2, sparse: bool = False) -> Limit:
 
 def mixing_matrix(csbm: CSBM) -> Array:
     """``J[l, b] = B[l, b] pi_b / max B``: what one hop does to the class centers, over ``nu``."""
-    if not csbm.connectivity.any():
+    if not csbm.weights.equal:
+        raise InputError(
+            "The limit and the theorems are for nodes of equal weight; with hubs the SNR levels off. Use "
+            "moments, or take the weights away: csbm.rewired(degree_exponent=math.inf)."
+        )
+    if not csbm.mean_connectivity.any():
         raise InputError("This model has no edges, so it has no degree scale. Give a positive connectivity.")
-    return np.asarray(csbm.connectivity * csbm.shares / csbm.connectivity.max())
+    return np.asarray(csbm.mean_connectivity * csbm.shares / csbm.mean_connectivity.max())

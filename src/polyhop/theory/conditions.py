@@ -70,7 +70,7 @@ def assumptions(csbm: CSBM, depth: int = 2) -> Assumptions:
     depth, classes, root_d = asymptote.depth, csbm.n_classes, math.sqrt(csbm.n_features)
     if classes < 2:
         raise InputError("The theorems compare classes, and this model has only one.")
-    relative = csbm.connectivity / csbm.connectivity.max()
+    relative = csbm.mean_connectivity / csbm.mean_connectivity.max()
     strong = float(relative.max(axis=1).min())
     weak = float(relative[relative < strong].max(initial=0))
     c_B = _positive(strong)
@@ -96,7 +96,7 @@ def assumptions(csbm: CSBM, depth: int = 2) -> Assumptions:
         "C2": second,
         "C3": Condition("undecided", "kappa_1, r_n and its exponent have no stated values"),
     }
-    c_nu = _positive(1 - float(csbm.connectivity.max()))
+    c_nu = _positive(1 - float(csbm.mean_connectivity.max()))
     return Assumptions(c_B, weak_ratio, c_nu, c_pi, C_pi, C_mu, c_xi, conditions, bounds)
 
 

@@ -3,6 +3,11 @@
 Counting a shape needs its nodes to be distinct. Inclusion-exclusion over the ways to merge them removes that
 condition, and leaves small multigraphs whose vertices range freely over the classes. Each of those is a few
 matrix products. The tables of multigraphs depend on the length of the walk alone.
+
+Every edge brings a factor of the degree weight ``theta`` to each of its ends. So a free vertex with ``d``
+ends stands for ``sums[d, b]``, the sum of ``theta^d`` over class ``b``, and a count from a given node is a
+polynomial in its ``theta``. Results hold the coefficients on their first axis. If all weights are 1, `sums`
+has the one row of class sizes, and that axis has length 1.
 """
 
 import math
@@ -21,25 +26,31 @@ _NO_EDGE = _BASE**2
 
 
 class Term(NamedTuple):
-    """A multigraph, as ``(u, v, multiplicity)``, with the vertices at the walk's marked positions."""
+    """A multigraph, as ``(u, v, multiplicity)``, with the walk's marked vertices and the ends at each."""
 
     coefficient: float
     edges: tuple[tuple[int, int, int], ...]
     marks: tuple[int, ...]
+    ends: list[int]
 
 
-def end_counts(sizes: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
-    """``W`` and ``Q``, as `polyhop.theory.walks.end_counts` defines them."""
-    walks = _total(sizes, connectivity, _terms(length, (0, length), closed=False), 2)
-    closed = _total(sizes, connectivity, _terms(length, (0,), closed=True), 1)
-    return walks / sizes[:, None], closed / sizes
+def end_counts(sums: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
+    """``W`` and ``Q``, as `polyhop.theory.walks.Walks.ends` defines them."""
+    walks = _total(sums, connectivity, _terms(length, (0, length), closed=False), 2)
+    return walks, _total(sums, connectivity, _terms(length, (0,), closed=True), 1)
 
 
-def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, Array]:
-    """``T`` and ``R``, as `polyhop.theory.walks.pair_counts` defines them."""
-    walks = _total(sizes, connectivity, _terms(2 * depth, (depth, 0, 2 * depth), closed=False), 3)
-    closed = _total(sizes, connectivity, _terms(2 * depth, (depth, 0), closed=True), 2)
-    return walks / sizes[:, None, None], closed / sizes[:, None]
+def pair_counts(sums: Array, connectivity: Array, first: int, second: int) -> tuple[Array, Array]:
+    """``T`` and ``R``, as `polyhop.theory.walks.Walks.pairs` defines them, for walks of these two lengths."""
+    length = first + second
+    walks = _total(sums, connectivity, _terms(length, (first, 0, length), closed=False), 3)
+    return walks, _total(sums, connectivity, _terms(length, (first, 0), closed=True), 2)
+
+
+def entries(sums: Array, connectivity: Array, length: int) -> Array:
+    """``[d, e, a, b]``: the coefficient of ``theta_i^d theta_j^e`` in ``E (A^length)_ij``, for ``i != j``."""
+    apart = [term for term in _terms(length, (0, length), closed=False) if term.marks[0] != term.marks[1]]
+    return _total(sums, connectivity, apart, 2, given=2)
 
 
 @cache
@@ -80,8 +91,12 @@ def _terms(length: int, marked: tuple[int, ...], closed: bool) -> list[Term]:
         multigraph = tuple(
             (code // _BASE, code % _BASE, times) for code, times in counts.items() if code != _NO_EDGE
         )
-        terms.append(Term(coefficient, multigraph, tuple(row[: len(marked)])))
-    return sorted(terms, key=lambda term: max(edge[1] for edge in term.edges))
+        ends = [0] * (1 + max(v for _, v, _ in multigraph))
+        for u, v, times in multigraph:
+            ends[u] += times
+            ends[v] += times
+        terms.append(Term(coefficient, multigraph, tuple(row[: len(marked)]), ends))
+    return sorted(terms, key=lambda term: len(term.ends))
 
 
 def _edge_codes(walks: Array) -> Array:
@@ -89,21 +104,22 @@ def _edge_codes(walks: Array) -> Array:
     return np.asarray(np.minimum(tails, heads) * _BASE + np.maximum(tails, heads))
 
 
-def _total(sizes: Array, connectivity: Array, terms: list[Term], rank: int) -> Array:
-    """The sum of `terms`, indexed by the class at each marked position."""
+def _total(sums: Array, connectivity: Array, terms: list[Term], rank: int, given: int = 1) -> Array:
+    """The sum of `terms` by the class at each mark, if the first `given` marks are at given nodes."""
     powers = [connectivity**power for power in range(MAX_LENGTH + 1)]
-    total = np.zeros((len(sizes),) * rank)
+    total, one = np.zeros((len(sums),) * given + (len(connectivity),) * rank), np.ones(len(connectivity))
     for term in terms:
-        kept = list(dict.fromkeys(term.marks))
+        kept, fixed = list(dict.fromkeys(term.marks)), term.marks[:given]
+        ends = term.ends if len(sums) > 1 else [0] * len(term.ends)
+        weights = {vertex: one if vertex in fixed else sums[count] for vertex, count in enumerate(ends)}
         # Marks on one vertex select a diagonal of the total, of which einsum gives a writable view.
-        diagonal = np.einsum(total, term.marks, kept)  # type: ignore[arg-type]
-        diagonal += term.coefficient * _contract(term, kept, sizes, powers)
+        diagonal = np.einsum(total[tuple(ends[v] for v in fixed)], term.marks, kept)
+        diagonal += term.coefficient * _contract(term, kept, weights, powers)
     return total
 
 
-def _contract(term: Term, kept: list[int], sizes: Array, powers: list[Array]) -> Array:
+def _contract(term: Term, kept: list[int], weights: dict[int, Array], powers: list[Array]) -> Array:
     """Sum a multigraph's weight over the classes of every vertex that is not `kept`."""
-    weights = {vertex: sizes for edge in term.edges for vertex in edge[:2]}
     links: dict[int, dict[int, Array]] = {vertex: {} for vertex in weights}
     for u, v, times in term.edges:
         if u == v:
@@ -131,6 +147,6 @@ def _contract(term: Term, kept: list[int], sizes: Array, powers: list[Array]) ->
     for u, weight in weights.items():
         operands += [weight, [u]]
         operands += [part for v, link in links[u].items() if u < v for part in (link, [u, v])]
-    worth_planning = bool(free) and len(sizes) ** len(weights) > 20_000
-    plan = ("greedy", len(sizes) ** 4) if worth_planning else False
+    classes = len(powers[0])
+    plan = ("greedy", classes**4) if free and classes ** len(weights) > 20_000 else False
     return np.asarray(np.einsum(*operands, kept, optimize=plan))  # type: ignore[call-overload]

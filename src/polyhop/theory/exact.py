@@ -1,189 +1,113 @@
-"""Signal and noise of ``A^k X`` in a block model, at a cost independent of the number of nodes."""
+"""Signal and noise of a polynomial of the adjacency matrix, from expected counts of walks."""
 
-import math
-from dataclasses import dataclass, field
-from functools import cached_property
+from functools import partial
 
 import numpy as np
+from numpy.polynomial import Polynomial
 
 from polyhop.csbm import CSBM
-from polyhop.csbm.checks import check_memory, whole
 from polyhop.csbm.recipes import partners
-from polyhop.theory import separation, walks
+from polyhop.theory import separation
+from polyhop.theory.result import Moments, Propagation
+from polyhop.theory.walks import Walks
 from polyhop.types import Array
 
 
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """The first two moments of the rows of ``A^k X``, over random graphs and features.
+def computed(csbm: CSBM, propagation: Propagation, method: str) -> Moments:
+    """The moments of a polynomial of the raw operator, by a `method` that `choose_method` gave."""
+    step = Polynomial([1.0 if propagation.self_loops else 0.0, 1.0])
+    coefficients, depth = Polynomial(propagation.coefficients)(step).coef, propagation.depth
+    walks = Walks.of(csbm, method, depth)
+    (ends, closed), shares = walks.ends(coefficients), csbm.shares
+    counts = _class_means(walks, _totals(walks, ends))
+    # As A is symmetric, pairs of walks from one node, summed over the nodes, are the walks of p(A)^2.
+    squared = walks.ends(np.convolve(coefficients, coefficients))
+    double, double_closed = (_class_means(walks, _totals(walks, one)) for one in squared)
+    noise_weights, centered = shares * double_closed, counts.T @ (shares[:, None] * counts)
+    count_covariance = shares[:, None] * double - centered
 
-    With ``M = E X``, a row's deviation from its class center has three uncorrelated parts: *structure*
-    ``(A^k - E A^k) M``, *interaction* ``(A^k - E A^k)(X - M)`` and *feature* ``(E A^k)(X - M)``.
-
-    Attributes
-    ----------
-    csbm : CSBM
-    depth : int
-    method : {"contraction", "shapes", "tree"}
-        The first two sum over the shapes of walks and are `exact`. The tree recursion is the limit of many
-        nodes.
-    signal : float
-        ``S``, the distance between the two closest `centers`.
-    noise_sq : float
-        The mean squared distance from a node to its class center: the sum of the next three.
-    structure_sq, interaction_sq, feature_noise_sq : float
-    centers : (L, d) array
-        The expected row of a node of each class.
-    signals : (L, L) array
-        ``S(l, l')``, the distance between each two centers.
-    walk_counts : (L, L) array
-        The expected number of walks from a node of class `l` into class `b`.
-    feature_weights : (L, L) array
-        The sum of ``(E A^k)_ij^2`` over the nodes `j` of class `b`, for a node `i` of class `l`.
-    pooled_weights : (L, L) array, (L,) array
-        `class_weights`, averaged over the nodes.
-    """
-
-    csbm: CSBM = field(repr=False)
-    depth: int
-    method: str
-    signal: float
-    noise_sq: float
-    structure_sq: float
-    interaction_sq: float
-    feature_noise_sq: float
-    centers: Array = field(repr=False)
-    signals: Array = field(repr=False)
-    walk_counts: Array = field(repr=False)
-    feature_weights: Array = field(repr=False)
-    pooled_weights: tuple[Array, Array] = field(repr=False)
-
-    @property
-    def exact(self) -> bool:
-        """Whether the values hold for this very number of nodes, up to rounding."""
-        return self.method != "tree" or self.depth == 0
-
-    @property
-    def noise(self) -> float:
-        """The root of `noise_sq`."""
-        return math.sqrt(self.noise_sq)
-
-    @property
-    def graph_noise_sq(self) -> float:
-        """All the noise that a random graph adds to its mean: structure plus interaction."""
-        return self.structure_sq + self.interaction_sq
-
-    @property
-    def rho(self) -> float:
-        """Noise over signal, so smaller is better; NaN where two centers coincide."""
-        return separation.noise_to_signal(self.noise, self.signal)
-
-    @property
-    def snr(self) -> float:
-        """Signal over noise."""
-        return separation.signal_to_noise(self.signal, self.noise)
-
-    @cached_property
-    def pooled_covariance(self) -> Array:
-        """The class covariances averaged over the nodes: (d, d). It needs no further walk counts."""
-        return covariance(self.csbm, *self.pooled_weights)
-
-    @cached_property
-    def covariances(self) -> Array:
-        """The covariance of a row in each class: (L, d, d). Computed on first use, by the same `method`."""
-        check_covariances(self.csbm, "Ask for class_covariance(label) or pooled_covariance.")
-        return np.stack([self.class_covariance(label) for label in range(self.csbm.n_classes)])
-
-    def class_covariance(self, label: int) -> Array:
-        """The covariance of a row of class `label`: (d, d)."""
-        return covariance(self.csbm, *self.class_weights(label))
-
-    def class_weights(self, label: int) -> tuple[Array, Array]:
-        """The covariance of the walk counts of a node of class `label`, and the weight of each noise."""
-        pairs, same_end = self._pair_counts
-        counts = self.walk_counts[label]
-        return pairs[label] - np.outer(counts, counts), same_end[label]
-
-    @cached_property
-    def _pair_counts(self) -> tuple[Array, Array]:
-        pairs, same_end = walks.pair_counts(self.csbm, self.depth, self.method)
-        if not self.exact and self.depth >= 2:
-            same_end = same_end + _shared_shift(self.csbm, self.walk_counts)
-        return pairs, same_end
-
-
-def moments(csbm: CSBM, depth: int = 2, method: str = "auto") -> Moments:
-    """The class centers, noise and signal-to-noise ratio of ``A^depth X``, for the raw adjacency matrix.
-
-    Parameters
-    ----------
-    csbm : CSBM
-        Of any size: the cost depends on `depth` and the number of classes alone.
-    depth : int
-        From 0, which means the features as they are, to 100.
-    method : {"auto", "exact", "shapes", "contraction", "tree"}
-        ``"auto"`` is exact where that takes up to about two seconds, and uses the tree recursion beyond.
-        ``"exact"`` takes the cheaper of the two exact methods, and refuses if that would take over ten
-        minutes.
-
-    Examples
-    --------
-    >>> csbm = CSBM([1000, 1000], [[0.03, 0.01], [0.01, 0.03]], [[1.0], [-1.0]])
-    >>> result = moments(csbm, depth=1)
-    >>> round(result.snr, 4), result.exact
-    (4.4953, True)
-    """
-    depth = whole("depth", depth, 0, walks.MAX_DEPTH)
-    method = walks.choose_method(csbm, depth, method)
-    counts, closed = walks.end_counts(csbm, depth, method)
-    shares = csbm.shares
-
-    # As A is symmetric, pairs of walks from one node, summed over the nodes, are walks of twice the length.
-    double, double_closed = walks.end_counts(csbm, 2 * depth, method)
-    count_covariance = shares[:, None] * double - counts.T @ (shares[:, None] * counts)
-    noise_weights = shares * double_closed
-    if method == "tree" and depth > 0:
-        feature_weights = _shared_shift(csbm, counts) + np.diag(closed**2)
-        if depth >= 2:
-            noise_weights = noise_weights + shares @ _shared_shift(csbm, counts)
+    degree = 0.0
+    if len(walks.sums) > 1:
+        rows = ends[: 2 * depth + 1] @ separation.compact(csbm.centers)[walks.labels]
+        squares = np.einsum("del,dlr,elr->", _products(walks, depth), rows, rows, optimize=True)
+        degree = max(float(squares / csbm.n_nodes - np.vdot(csbm.centers, centered @ csbm.centers)), 0.0)
+        feature_weights = _class_means(walks, _squared_entries(walks, coefficients, closed))
+    elif method == "tree" and depth:
+        feature_weights = counts**2 / csbm.sizes + np.diag(closed[0] ** 2)
+        noise_weights = noise_weights + shares @ _shared_shift(walks, coefficients, counts)
     else:
-        feature_weights = (counts - np.diag(closed)) ** 2 / partners(csbm.sizes).clip(1) + np.diag(closed**2)
+        others = counts - np.diag(closed[0])
+        feature_weights = others**2 / partners(csbm.sizes).clip(1) + np.diag(closed[0] ** 2)
 
     traces = csbm.variances.sum(axis=1)
     feature = float(shares @ feature_weights @ traces)
     interaction = max(float(noise_weights @ traces) - feature, 0.0)
-    structure = max(float(np.vdot(csbm.centers, count_covariance @ csbm.centers)), 0.0)
+    structure = max(float(np.vdot(csbm.centers, count_covariance @ csbm.centers)) - degree, 0.0)
     signals = separation.mixed_distances(counts, csbm.centers)
     return Moments(
         csbm=csbm,
         depth=depth,
+        propagation=propagation,
         method=method,
         signal=separation.closest(signals),
-        noise_sq=structure + interaction + feature,
+        noise_sq=structure + degree + interaction + feature,
         structure_sq=structure,
+        degree_sq=degree,
         interaction_sq=interaction,
         feature_noise_sq=feature,
         centers=counts @ csbm.centers,
         signals=signals,
+        centers_se=np.zeros(csbm.centers.shape),
+        basis=csbm.centers,
+        pooled_weights=(count_covariance, noise_weights),
+        _by_class=partial(_by_class, walks, coefficients, counts),
         walk_counts=counts,
         feature_weights=feature_weights,
-        pooled_weights=(count_covariance, noise_weights),
     )
 
 
-def covariance(csbm: CSBM, count_covariance: Array, noise_weights: Array) -> Array:
-    """The covariance of a random mix of the class centers, plus a weighted sum of the classes' noise."""
-    check_memory(32.0 * csbm.n_features**2, "A covariance matrix of the features", "Use fewer features.")
-    matrix = csbm.centers.T @ count_covariance @ csbm.centers + csbm.mixed_noise(noise_weights)
-    return np.asarray((matrix + matrix.T) / 2)
+def _by_class(walks: Walks, coefficients: Array, counts: Array) -> tuple[Array, Array]:
+    pairs, same_end = (_class_means(walks, _totals(walks, one)) for one in walks.pairs(coefficients))
+    if walks.method == "tree":
+        same_end += _shared_shift(walks, coefficients, counts)
+    return pairs - counts[:, :, None] * counts[:, None, :], same_end
 
 
-def check_covariances(csbm: CSBM, advice: str) -> None:
-    """Refuse to hold a covariance matrix for every class if memory is too short."""
-    what = f"Holding {csbm.n_classes:,} covariance matrices of {csbm.n_features:,} features"
-    check_memory(16.0 * csbm.n_classes * csbm.n_features**2, what, advice)
+def _totals(walks: Walks, counts: Array) -> Array:
+    """Counts from one node, which are polynomials in its weight, summed over each kind."""
+    return np.asarray(np.einsum("dl,dl...->l...", walks.sums, counts))
 
 
-def _shared_shift(csbm: CSBM, counts: Array) -> Array:
-    """The weight of each class's average noise, which moves a whole class at once and which a tree lacks."""
-    return np.asarray(counts**2 / csbm.sizes)
+def _class_means(walks: Walks, totals: Array) -> Array:
+    """From totals by kind to totals by class, per node of the class on the first axis."""
+    merged = np.zeros((walks.csbm.n_classes,) * totals.ndim)
+    np.add.at(merged, np.ix_(*[walks.labels] * totals.ndim), totals)
+    return np.asarray((merged.T / walks.csbm.sizes).T)
+
+
+def _products(walks: Walks, depth: int) -> Array:
+    """``[d, e, l]``: the sum of ``theta^(d + e)`` over kind `l`, by which to sum a product of two counts."""
+    powers = np.arange(2 * depth + 1)
+    return np.asarray(walks.sums[np.add.outer(powers, powers)])
+
+
+def _squared_entries(walks: Walks, coefficients: Array, closed: Array) -> Array:
+    """``[a, b]``: the sum of ``(E P)_ij^2`` over the nodes `i` of kind `a` and `j` of kind `b`."""
+    entries, products = walks.entries(coefficients), _products(walks, len(coefficients) - 1)
+    squares = np.einsum("deab,dfa,egb,fgab->ab", entries, products, products, entries, optimize=True)
+    # That sum took the polynomial of two distinct nodes for ``i = j`` too, where the closed walks belong.
+    size = len(entries)
+    as_distinct = np.zeros((size, len(walks.labels)))
+    for d in range(size):
+        as_distinct[d:] += entries[d, : size - d].diagonal(axis1=1, axis2=2)
+    true, false = (np.einsum("del,dl,el->l", products, own, own) for own in (closed[:size], as_distinct))
+    return np.asarray(squares + np.diag(true - false))
+
+
+def _shared_shift(walks: Walks, coefficients: Array, counts: Array) -> Array:
+    """The weight of each class's average noise, which moves a whole class at once.
+
+    A tree has it for walks of one step, and lacks it for longer ones.
+    """
+    near = walks.ends(coefficients[:2])[0][0]
+    return np.asarray((counts**2 - near**2) / walks.csbm.sizes)

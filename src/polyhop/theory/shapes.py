@@ -13,26 +13,26 @@ from polyhop.types import Array
 
 
 def end_counts(sizes: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
-    """``W`` and ``Q``, as `polyhop.theory.walks.end_counts` defines them."""
-    walks, closed = _totals(sizes, connectivity, length)
+    """``W`` and ``Q``, as `polyhop.theory.walks.Walks.ends` defines them."""
+    walks, closed = _totals(sizes, connectivity, length, length // 2)
     return walks.sum(axis=1) / sizes[:, None], closed.sum(axis=1) / sizes
 
 
-def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, Array]:
-    """``T`` and ``R``, as `polyhop.theory.walks.pair_counts` defines them."""
-    walks, closed = _totals(sizes, connectivity, 2 * depth)
+def pair_counts(sizes: Array, connectivity: Array, first: int, second: int) -> tuple[Array, Array]:
+    """``T`` and ``R``, as `polyhop.theory.walks.Walks.pairs` defines them, for walks of these two lengths."""
+    walks, closed = _totals(sizes, connectivity, first + second, first)
     return walks.transpose(1, 0, 2) / sizes[:, None, None], closed.T / sizes[:, None]
 
 
-def _totals(sizes: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
-    """Walks in the whole graph by class at their start, middle and end; closed ones by start and middle."""
-    parts = run_tasks(lambda label: _walks_from(label, sizes, connectivity, length), range(len(sizes)))
+def _totals(sizes: Array, connectivity: Array, length: int, root: int) -> tuple[Array, Array]:
+    """All walks by class at their start, at step `root` and at their end; closed ones by the first two."""
+    parts = run_tasks(lambda label: _walks_from(label, sizes, connectivity, length, root), range(len(sizes)))
     totals = np.stack(parts)
     return totals[..., :-1], totals[..., -1]
 
 
 @jit
-def _walks_from(label: int, sizes: Array, connectivity: Array, length: int) -> Array:
+def _walks_from(label: int, sizes: Array, connectivity: Array, length: int, root: int) -> Array:
     """Depth-first search. Each step goes to an earlier node of the walk, or to a new node of some class."""
     classes = len(sizes)
     totals, lost = np.zeros((classes, classes + 1)), np.zeros((classes, classes + 1))
@@ -68,7 +68,7 @@ def _walks_from(label: int, sizes: Array, connectivity: Array, length: int) -> A
         if step < length:
             step += 1
             continue
-        middle = class_of[node[length // 2]]
+        middle = class_of[node[root]]
         _add(totals, lost, middle, class_of[there], weight[step])
         if there == 0:
             _add(totals, lost, middle, classes, weight[step])

@@ -15,7 +15,7 @@ from polyhop.types import Array
 
 
 def end_counts(sizes: Array, connectivity: Array, length: int) -> tuple[Array, Array]:
-    """``W`` and ``Q``, as `polyhop.theory.walks.end_counts` defines them."""
+    """``W`` and ``Q``, as `polyhop.theory.walks.Walks.ends` defines them."""
     children, order = connectivity * sizes, length // 2
     classes, index = len(sizes), np.arange(order + 1)
     choose = np.array([[math.comb(n, k) for k in index] for n in range(2 * order + 2)], float)
@@ -54,14 +54,14 @@ def _closed_series(children: Array, order: int, choose: Array) -> tuple[Array, A
     return powers, sums
 
 
-def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, Array]:
-    """``T`` and ``R``, as `polyhop.theory.walks.pair_counts` defines them.
+def pair_counts(sizes: Array, connectivity: Array, coefficients: Array) -> tuple[Array, Array]:
+    """``T`` and ``R``, as `polyhop.theory.walks.Walks.pairs` defines them.
 
     This follows two copies of the generating functions, ``(g, h)`` in ``z`` and ``(g~, h~)`` in ``w``,
     through ``E exp(t g + u g~)`` times ``1``, ``h`` and ``h h~``. A series is a matrix, with a row for each
     monomial in ``(t, z)`` and a column for each in ``(u, w)``.
     """
-    children, classes = connectivity * sizes, len(sizes)
+    children, classes, depth = connectivity * sizes, len(sizes), len(coefficients) - 1
     basis = monomials(depth)
     times = _multiplication(basis)
     plain, raised = _lift(basis, 0), _lift(basis, 1)
@@ -92,7 +92,8 @@ def pair_counts(sizes: Array, connectivity: Array, depth: int) -> tuple[Array, A
             single[label] = raised @ step @ plain.T
             same_end[label] = raised @ same @ raised.T
             double[label] = raised @ both @ raised.T
-    return double[..., depth, depth], same_end[..., depth, depth]
+    mix = np.pad(coefficients, (0, len(basis) - depth - 1))  # The basis starts with the powers of z.
+    return double @ mix @ mix, same_end @ mix @ mix
 
 
 def monomials(depth: int) -> list[tuple[int, int]]:

@@ -48,10 +48,10 @@ def propagate(
     NODES is a table, or an array in .npy, Zarr or sparse .npz. Run an interrupted job again to resume it.
     """
     import polyhop as ph
+    from polyhop.filters import choose_coefficients
     from polyhop.graph import OPERATORS
     from polyhop.io.wording import counted
     from polyhop.propagation import Engine
-    from polyhop.propagation.interface import choose_coefficients
     from polyhop.scale import outputs
 
     check_choice("--operator", operator, OPERATORS)

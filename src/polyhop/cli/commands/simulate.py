@@ -34,8 +34,8 @@ def simulate(
 ) -> None:
     """Sample a block model, and write tables that `predict` reads.
 
-    Writes edges, nodes (features and the given labels), truth (every label) and model.json (parameters and
-    seed).
+    Writes edges, nodes (features and the given labels), truth (every label, and any degree weights) and
+    model.json (parameters and seed).
     """
     from importlib.metadata import version
 
@@ -56,7 +56,10 @@ def simulate(
     with showing_progress(), ExitStack() as outputs:
         data = csbm.sample(seed)
         folder.mkdir(parents=True, exist_ok=True)
-        for path, table in zip(paths.values(), _tables(data, labeled, seed), strict=True):
+        tables = _tables(data, labeled, seed)
+        if not csbm.weights.equal:
+            tables[-1]["degree_weight"] = csbm.weights.per_node()
+        for path, table in zip(paths.values(), tables, strict=True):
             write_table(table, outputs.enter_context(atomic(path)))
         record = {"polyhop": version("polyhop"), "seed": seed, "labeled": labeled, "model": csbm.to_dict()}
         outputs.enter_context(atomic(folder / RECORD)).write_text(json.dumps(record) + "\n")
