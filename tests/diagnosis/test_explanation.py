@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -32,13 +33,37 @@ def test_signal_noise_and_its_split_match_the_theory():
     assert result.model.csbm.connectivity == pytest.approx(csbm.connectivity, rel=0.05)
 
 
-def test_hubs_and_triangles_are_named_as_misfits():
+def test_hubs_are_modelled_and_triangles_named_as_a_misfit():
     nx = pytest.importorskip("networkx")
     graph = nx.powerlaw_cluster_graph(1500, 3, 0.9, seed=0)
     X = np.random.default_rng(0).standard_normal(1500)
     fit = ph.diagnose(ph.Graph(graph), X, X > 0, max_depth=1).model
-    assert fit.misfits == ("hubs", "triangles")
+    assert fit.misfits == ("triangles",)
     assert fit.clustering == pytest.approx(nx.transitivity(graph), abs=0.01)
+
+
+def test_a_hub_that_no_probability_allows_is_named_as_a_misfit():
+    ring, X = np.arange(1000), np.random.default_rng(0).standard_normal(1001)
+    graph = ph.Graph.from_edges(np.r_[ring, ring], np.r_[np.roll(ring, 1), np.full(1000, 1000)])
+    assert "hubs" in ph.diagnose(graph, X, X > 0, max_depth=1).model.misfits
+
+
+def test_with_hubs_the_model_has_the_measured_snr_degrees_triangles_and_growth():
+    csbm = ph.CSBM.from_degree(6000, 24, 0.8, separation=2, degree_exponent=2.5)
+    sparse = replace(
+        csbm, connectivity=csbm.connectivity / 4, degree_exponent=None, degree_weights=csbm.weights.per_node()
+    )
+    samples = sparse.sample(0), csbm.sample(0)
+    result, denser = (ph.diagnose(data.graph, data.features, data.labels, 1, "raw") for data in samples)
+    fit = result.model
+    assert fit.misfits == ()
+    assert fit.depths[1].model == pytest.approx(fit.depths[1].measured.value, rel=0.07)
+    assert fit.model_degree_spread == pytest.approx(fit.degree_spread, rel=0.02)
+    assert fit.model_clustering == pytest.approx(fit.clustering, rel=0.15)
+    assert result.what_if((), (), (), 4)[-1].typical_snr == pytest.approx(
+        denser.depths[1].typical_snr, rel=0.1
+    )
+    assert len(json.dumps(result.to_dict()["model"])) < 10_000
 
 
 def test_raw_powers_past_the_largest_float_keep_a_finite_snr(draw):

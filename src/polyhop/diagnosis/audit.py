@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from polyhop.csbm.fit import Blocks
+from polyhop.csbm.fit import Blocks, skeleton
 from polyhop.graph import Graph
-from polyhop.kernels.csr import CSR
 from polyhop.types import Array
 
 
@@ -66,16 +65,6 @@ class Audit:
     @property
     def max_degree(self) -> int:
         return len(self.degree_counts) - 1
-
-
-def skeleton(graph: Graph) -> Graph:
-    """`graph` without directions, weights or loops."""
-    A, positions = graph.adjacency, np.arange(graph.n_nodes)
-    if not graph.directed and not A.diagonal_mask().any():
-        return Graph.from_csr(CSR(A.indptr, A.indices))
-    sources = np.repeat(positions, np.diff(A.indptr))
-    apart = sources != A.indices
-    return Graph.from_indices(sources[apart], A.indices[apart], None, positions)
 
 
 def audit(graph: Graph, rows: Array, codes: Array, label_copies: tuple[str, ...]) -> Audit:

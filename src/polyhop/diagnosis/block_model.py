@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polyhop.csbm import CSBM
-from polyhop.csbm.fit import Blocks, fit_csbm
-from polyhop.diagnosis.audit import skeleton
+from polyhop.csbm.fit import fit_edges, skeleton
 from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.separation import Interval, separation
 from polyhop.graph import Graph
 from polyhop.progress import track
 from polyhop.theory import moments
+from polyhop.theory.methods import choose_method
+from polyhop.theory.walks import Walks
 
 MAX_DEPTH = 4
 WEDGES = 20_000
@@ -44,8 +45,10 @@ class ModelFit:
     Attributes
     ----------
     csbm : CSBM
-        Its features are a summary, one per class, with the signal and noise of the real ones.
+        It has degree weights if the degrees spread more than chance allows. Its features are a summary, one
+        per class, with the signal and noise of the real ones.
     depths : tuple of ModelDepth
+        With degree weights and over 30 classes, they stop where the exact theory would take long.
     degree_spread, model_degree_spread : float
         The standard deviation of the degrees. Hubs raise the first.
     clustering, model_clustering : float
@@ -73,13 +76,15 @@ def fit_model(problem: Problem, max_depth: int) -> ModelFit | None:
     graph, X = plain.graph, plain.features
     if X is None or not graph.n_edges:
         return None
-    summaries = [plain.scatter(hop.rows) for hop in plain.hops(X, min(max_depth, MAX_DEPTH))]
+    csbm = fit_edges(graph, plain.labels.rows, plain.codes, degree_weights=True)
+    deepest = max(k for k in range(min(max_depth, MAX_DEPTH) + 1) if choose_method(csbm, k) != "simulation")
+    summaries = [plain.scatter(hop.rows) for hop in plain.hops(X, deepest)]
     own = summaries[0]
     if own.noise_sq <= own.floor:
         return None
-    csbm = fit_csbm(
-        graph, Blocks.count(graph, plain.labels.rows, plain.codes), own.centers_gram, own.noise_sq
-    )
+    # Signal and noise depend only on the centers' inner products and on the total variance within classes.
+    values, vectors = np.linalg.eigh(own.centers_gram)
+    csbm = replace(csbm, centers=vectors * np.sqrt(values.clip(0)), sigma=np.sqrt(own.noise_sq / len(values)))
     depths, known = [], np.isfinite(separation(own).pairs)  # One label does not place a centre.
     for depth, summary in enumerate(track(summaries, "Fitting a block model")):
         found, theory = separation(summary), moments(csbm, depth)
@@ -88,15 +93,23 @@ def fit_model(problem: Problem, max_depth: int) -> ModelFit | None:
         depths.append(
             ModelDepth(depth, found.snr, closest, found.typical, float(np.median(pairs)), theory.exact)
         )
-    expected = csbm.connectivity * csbm.sizes
-    variance = csbm.shares @ (
-        (expected * (1 - csbm.connectivity)).sum(axis=1) + (csbm.degrees - csbm.mean_degree) ** 2
-    )
-    closed = np.trace(expected @ expected @ expected) / (csbm.sizes @ expected.sum(axis=1) ** 2)
-    clustering = _clustering(graph, problem.seed)
+    spread, closed = _expected_shape(csbm)
     return ModelFit(
-        csbm, tuple(depths), float(graph.degrees.std()), float(variance**0.5), clustering, float(closed)
+        csbm, tuple(depths), float(graph.degrees.std()), spread, _clustering(graph, problem.seed), closed
     )
+
+
+def _expected_shape(csbm: CSBM) -> tuple[float, float]:
+    """The standard deviation of the degrees in samples, and their clustering."""
+    weights, B = csbm.weights, csbm.connectivity
+    degrees, squares = weights.degrees(B), weights.sums(weights.values**2)
+    # A node has a degree of variance sum(p) - sum(p^2), and sum(p)^2 - sum(p^2) pairs of neighbours.
+    p_sq, degree_sq = squares @ B**2 @ squares, weights.sums(degrees**2).sum()
+    p_sq -= B.diagonal() ** 2 @ weights.sums(weights.values**4)
+    variance = (degree_sq - p_sq) / csbm.n_nodes + csbm.mean_degree - csbm.mean_degree**2
+    walks = Walks.of(csbm, "contraction", 2)
+    triangles = np.vdot(walks.sums, walks.ends(np.array([0, 0, 0, 1]))[1])
+    return float(max(variance, 0) ** 0.5), float(triangles / (degree_sq - p_sq)) if degree_sq > p_sq else 0.0
 
 
 def _clustering(graph: Graph, seed: int) -> float:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polyhop.csbm import CSBM
+from polyhop.csbm.resizing import resized
 from polyhop.diagnosis.depths import Depth, measure
 from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.sampling import ranks_within_class
@@ -73,17 +74,21 @@ def extrapolate(problem: Problem, csbm: CSBM, row: Depth, factors: Sequence[floa
     Samples stand in for the exact theory, which covers only the raw operator.
     """
     sizes = np.ceil(csbm.shares * SAMPLED_NODES).astype(np.int64) + 1
-    rates = csbm.connectivity * csbm.n_nodes / sizes.sum() * min(1, SAMPLED_DEGREE / csbm.mean_degree)
+    codes = np.repeat(np.arange(len(sizes)), sizes)
 
-    def simulated(factor: float) -> float:
-        data = replace(csbm, sizes=sizes, connectivity=(rates * factor).clip(max=1)).sample(problem.seed)
-        codes = np.repeat(np.arange(len(sizes)), sizes)
+    def simulated(model: CSBM) -> float:
+        data = model.sample(problem.seed)
         sample = replace(problem, graph=data.graph, labels=Labels(problem.labels.classes, codes), units=None)
         *_, hop = sample.hops(data.features, row.depth)
         return separation(sample.scatter(hop.rows)).typical
 
-    scale = row.typical_snr / (simulated(1) or np.nan)
-    return [Scenario(MORE, f, row.depth, Interval(), Interval(), scale * simulated(f), True) for f in factors]
+    def snr(factor: float) -> float:
+        # A denser model has room for smaller hubs, so both samples take its weights.
+        dense = resized(csbm, sizes, factor * min(1, SAMPLED_DEGREE / csbm.mean_degree))
+        before = simulated(replace(dense, connectivity=dense.connectivity / factor))
+        return row.typical_snr * simulated(dense) / (before or np.nan)
+
+    return [Scenario(MORE, f, row.depth, Interval(), Interval(), snr(f), True) for f in factors]
 
 
 def damaged(graph: Graph, share: float, rewire: bool, random: np.random.Generator) -> Graph:

@@ -124,13 +124,13 @@ def _sections(result: Diagnosis, scenarios: Sequence[Scenario]) -> Iterator[Sect
         yield Section(
             "What a block model predicts",
             [
-                "A contextual stochastic block model was fitted to the class sizes, connectivity and "
-                "features. Its SNR can be computed exactly, for raw hops on unweighted, undirected edges.",
+                "A contextual stochastic block model was fitted to the class sizes, degrees, connectivity "
+                "and features. Its SNR is computed exactly, for raw hops on unweighted, undirected edges.",
                 wording.model_summary(fit),
             ],
             figures.model(fit),
-            "Where the lines agree, class mixing and degree explain the SNR. Where they part, the "
-            "graph has structure that the model lacks: hubs add noise, and tight groups can add signal.",
+            "Where the lines agree, class mixing and degrees explain the SNR. Where they part, the "
+            "graph has structure that the model lacks, such as tight groups, or noise that neighbours share.",
             Table(*wording.model_table(fit)),
         )
 
