@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
+
+from polyhop.tables.limits import MAX_CLASSES as MAX_CLASSES
 
 if TYPE_CHECKING:
     from polyhop.graph import Graph
     from polyhop.types import Array
-
-MAX_CLASSES = 1000
 
 
 @dataclass(frozen=True)
@@ -21,19 +21,33 @@ class Dataset:
     graph : Graph
     features : data frame, array, sparse matrix or None
         One row per node. A frame is indexed by node id.
-    labels : array or None
-        One label per node. In an array of objects, ``None`` marks an unlabeled node.
+    labels : array, data frame or None
+        For classes, one per node; in an array of objects, ``None`` marks an unlabeled node. For numbers,
+        floats. For tags, a frame indexed by node id with 1 or 0 for each tag. Both have NaN where unknown.
     split : array or None
         ``"train"``, ``"validation"``, ``"test"`` or ``""`` for each node, where a split was given.
     id_column : str
         The name under which the ids were read, and are written.
     notes : tuple of str
         What was guessed, merged or left out while reading, a sentence each.
+    task : "class", "number", "tags" or None
+        What the labels are, if there are any.
+    plan : dict
+        Each choice that reading took, as JSON values. ``polyhop.read(..., plan=plan)`` repeats them.
+    listed : array or None
+        The ids of the node table, where the graph has further nodes after them that only link them.
     """
 
     graph: Graph
     features: Any = None
-    labels: Array | None = None
+    labels: Any = None
     split: Array | None = None
     id_column: str = "id"
     notes: tuple[str, ...] = ()
+    task: str | None = None
+    plan: dict[str, Any] = field(default_factory=dict)
+    listed: Array | None = None
+
+    def __post_init__(self) -> None:
+        if self.task is None and self.labels is not None:
+            object.__setattr__(self, "task", "class")

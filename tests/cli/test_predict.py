@@ -186,3 +186,13 @@ def test_public_tables(cli, public_data, model):
     job = twitch / "musae_ENGB_edges.csv", "--nodes", twitch / "musae_ENGB_target.csv", "--label", "mature"
     table, _ = predicted(cli, "predict", *job, "--model", model)
     assert table.new_id.equals(pd.read_csv(job[2]).new_id)
+
+
+def test_a_model_of_format_1_repeats_its_options(cli):
+    folder = Path(__file__).parent / "format1"
+    job = folder / "auto_directed.polyhop", folder / "edges.csv", "--nodes", folder / "table.csv"
+    table, summary = predicted(cli, "apply", *job, "--label", "kind")
+    np.testing.assert_allclose(
+        table.filter(regex="^p_"), pd.read_csv(folder / "auto_directed.csv"), atol=1e-3
+    )
+    assert " directed weighted edges" in summary

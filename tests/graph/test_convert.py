@@ -65,7 +65,7 @@ def test_padding_and_own_index_in_neighbour_lists_are_no_edges():
         (np.array([[1, -1], [0, 2], [1, -1]]), "from_neighbors"),
         (np.array([[0, 1], [1, 0]]), "a matrix or two edges"),
         (np.array([[0, 1, 2], [1, 2, 10**12]]), "row numbers, not ids"),
-        (pd.DataFrame({"a": [0], "b": [1], "c": [2]}), "Name them source and target"),
+        (pd.DataFrame({"a": [0], "b": [1], "c": [2]}), "could join 'a' and 'b', or 'a' and 'c'.*from_edges"),
         (sp.csr_array((2, 3)), "must be square"),
         ("edges.csv", "polyhop.read"),
     ],

@@ -120,3 +120,63 @@ def test_benchmark_files(tmp_path):
     assert ph.read(path).split is None
     with pytest.raises(ph.InputError, match="splits 0 to 1"):
         ph.read(path, split=2)
+
+
+@pytest.mark.parametrize(
+    ("cell", "weight"), [("1e-05", 1e-5), ("2E+3", 2000), ("1.5e-2", 0.015), ('"1e-05"', 1e-5)]
+)
+def test_exponents_in_gml(cell, weight, file, edges_of):
+    nodes = f'node [ id 1 label "3e1" x2e1 {cell} ] node [ id 2 label "b" x2e1 -{cell.strip(chr(34))} ]'
+    data = ph.read(file("g.gml", f"graph [ {nodes} edge [ source 1 target 2 weight {cell} ] ]"))
+    assert (edges_of(data), data.features["x2e1"].tolist()) == ({("3e1", "b"): weight}, [weight, -weight])
+
+
+@pytest.mark.parametrize(
+    ("field", "cell", "weight"),
+    [
+        ("real", "1.5D-02", 0.015),
+        ("real", "2,7", 2.7),
+        ("integer", "2.7", 2.7),
+        ("integer", "1e3", 1000),
+        ("real", "1,200", None),
+        ("real", "1.5-02", None),
+        ("real", "2.5kg", None),
+    ],
+)
+def test_no_number_of_matrix_market_is_cut_short(field, cell, weight, file, edges_of):
+    path = file("g.mtx", f"%%MatrixMarket matrix coordinate {field} general\n% D, d\n2 2 1\n1 2 {cell}\n")
+    if weight is None:
+        with pytest.raises(ph.InputError, match=f"'{cell}' is no plain number"):
+            ph.read(path)
+    else:
+        assert edges_of(ph.read(path)) == {("0", "1"): weight}
+
+
+def test_a_gexf_attribute_keeps_its_name_beside_the_drawn_label(file):
+    def node(id, name, value):
+        values = f'<attvalues><attvalue for="0" value="{value}"/></attvalues>'
+        return f'<node id="{id}" label="{name}">{values}</node>'
+
+    text = f"""<gexf xmlns="http://gexf.net/1.3"><graph>
+    <attributes class="node"><attribute id="0" title="label" type="string"/></attributes>
+    <nodes>{node("a", "Ann", "p")}{node("b", "Bo", "q")}<node id="c" label="Cy"/></nodes>
+    <edges><edge source="a" target="b"/></edges></graph></gexf>"""
+    data = ph.read(file("g.gexf", text), label="label")
+    assert (data.labels.tolist(), data.features["name"].tolist()) == (["p", "q", None], ["Ann", "Bo", "Cy"])
+
+
+@pytest.mark.parametrize("scope", ['for="all"', ""])
+def test_a_graphml_default_for_all_reaches_nodes_and_edges(scope, file, edges_of):
+    text = f"""<graphml><key id="w" {scope} attr.name="weight"><default>4</default></key><graph>
+    <node id="a"><data key="w">1</data></node><node id="b"/><edge source="a" target="b"/></graph></graphml>"""
+    data = ph.read(file("g.graphml", text))
+    assert (edges_of(data), data.features["weight"].tolist()) == ({("a", "b"): 4}, [1, 4])
+
+
+def test_a_plan_gives_no_direction_to_an_undirected_file(tmp_path):
+    for kind in nx.Graph, nx.DiGraph:
+        nx.write_graphml(kind([("a", "b")]), tmp_path / f"{kind.__name__}.graphml")
+    plain, directed = tmp_path / "Graph.graphml", tmp_path / "DiGraph.graphml"
+    assert not ph.read(plain, plan=ph.read(directed).plan).graph.directed
+    assert not ph.read(directed, plan=ph.read(plain).plan).graph.directed
+    assert ph.read(plain, plan=ph.read(plain, directed=True).plan).graph.directed

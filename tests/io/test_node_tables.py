@@ -83,7 +83,9 @@ def test_minus_one_needs_a_decision_only_without_empty_cells(read):
 
 @pytest.mark.parametrize("values", [[1, None, 10], [True, None, False], [0.5, None, 1.5], ["1", None, "01"]])
 def test_labels_from_a_frame_keep_their_type(values, file):
-    labels = ph.read(file("e.csv", EDGES), pd.DataFrame({"id": list("abc"), "y": values}), "y").labels
+    labels = ph.read(
+        file("e.csv", EDGES), pd.DataFrame({"id": list("abc"), "y": values}), "y", task="class"
+    ).labels
     assert [(type(label), label) for label in labels] == [(type(value), value) for value in values]
 
 
@@ -132,11 +134,9 @@ def test_features_as_arrays(read, file, tmp_path):
 
 def test_list_columns_are_embeddings(file, tmp_path):
     vectors = pa.array([[1, 2], None, [5, 6]], pa.list_(pa.float32()))
-    tags = [["x"], [], ["y", "z"]]
-    pq.write_table(pa.table({"id": list("abc"), "v": vectors, "tags": tags}), path := tmp_path / "n.parquet")
+    pq.write_table(pa.table({"id": list("abc"), "v": vectors}), path := tmp_path / "n.parquet")
     data = ph.read(file("e.csv", EDGES), path)
     np.testing.assert_array_equal(data.features, np.float32([[1, 2], [np.nan, np.nan], [5, 6]]), strict=True)
-    assert said(data, "left out 'tags'")
     assert ph.read(tmp_path / "e.csv", path, types={"v": "ignore"}).features is None
     with pytest.raises(ph.InputError, match="row 2, column 'v': the list has 1 value"):
         ph.read(tmp_path / "e.csv", pd.DataFrame({"id": list("abc"), "v": [[1.0, 2], [1.0], [3.0, 4]]}))

@@ -42,4 +42,4 @@ def test_errors_name_options_as_they_are_typed(file):
 
 def test_every_guess_can_be_overridden_from_the_command_line():
     settings = set(inspect.signature(ph.read).parameters)
-    assert settings - {field.name for field in fields(Inputs)} == {"columns", "classes"}
+    assert settings - {field.name for field in fields(Inputs)} == {"columns", "classes", "plan"}

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 import polyhop as ph
 from polyhop.dataset import MAX_CLASSES
-from polyhop.io import limits
+from polyhop.tables import limits
 
 EDGES = "source,target\na,b\nb,c\n"
 WEIGHTED = "source,target,weight\nb,c,1\n\na,b,{}\n"
@@ -25,7 +25,7 @@ NUMBERS = "id,x\na,1.5\nb,2.5\nc,{}\n"
         ("\n# only a comment\n", None, {}, "has no rows"),
         ("source,target\n", None, {}, "has no edges"),
         ("a\nb\n", None, {}, "an edge needs two"),
-        ("0,1,0,0,1\n" * 5, None, {}, "adjacency matrix"),
+        ("3,1,0,2,1\n" * 5, None, {}, "adjacency matrix"),
         (EDGES, "id,y\na,red\nb,x\nc,x\n", {"label": "red"}, "no label column 'red'"),
         (EDGES + "c\nd,e\n", None, {}, "line 4: found 1 cell where the header has 2"),
         (EDGES + "\nc,d,e\n", None, {}, "line 5: found 3 cells"),
@@ -79,12 +79,22 @@ def saved(save, *arrays, **named):
     return buffer.getvalue()
 
 
-def workbook_declaring(reference):
+def workbook_with(cell):
+    """A table of edges whose last cell is moved to `cell`, though the sheet declares no more than it did."""
     buffer = io.BytesIO()
     pd.DataFrame({"source": ["a"], "target": ["b"]}).to_excel(original := io.BytesIO(), index=False)
     with zipfile.ZipFile(original) as source, zipfile.ZipFile(buffer, "w") as target:
         for name in source.namelist():
-            target.writestr(name, source.read(name).replace(b'ref="A1:B2"', reference))
+            target.writestr(name, source.read(name).replace(b'r="B2"', b'r="%s"' % cell))
+    return buffer.getvalue()
+
+
+def ods_with_stray_cell():
+    value = '<table:table-cell office:value-type="float" office:value="1"/>'
+    gap = '<table:table-row table:number-rows-repeated="900000"><table:table-cell/></table:table-row>'
+    last = f'<table:table-row><table:table-cell table:number-columns-repeated="90"/>{value}</table:table-row>'
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as book:
+        book.writestr("content.xml", f"<table:table><table:table-row>{value}</table:table-row>{gap}{last}")
     return buffer.getvalue()
 
 
@@ -98,7 +108,7 @@ FILES = {
     "text.csv.gz": (lambda: "a,b\n", "cannot be read as text"),
     "text.gml": (lambda: "a,b\n", "cannot be read as GML"),
     "text.mtx": (lambda: "a,b\n", "cannot be read as Matrix Market"),
-    "workbook.csv": (lambda: workbook_declaring(b""), "extension of its format"),
+    "workbook.csv": (lambda: workbook_with(b"B2"), "extension of its format"),
     "graph.pkl": (lambda: "x", "is a pickle"),
     "objects.npy": (lambda: saved(np.save, np.array([{}])), "Object arrays cannot be loaded"),
     "other.npz": (lambda: saved(np.savez, x=[1]), "holds the arrays 'x'"),
@@ -124,7 +134,9 @@ FILES = {
     "rows.mtx": (lambda: MTX + "2000000000 2000000000 1\n1 2 1\n", "the limit is"),
     "entries.mtx": (lambda: MTX + "9 9 99999999999\n1 2 1\n", "declares 99,999,999,999 entries"),
     "rows.npz": (lambda: saved(sp.save_npz, sp.coo_array((10**10, 10**10))), "the limit is"),
-    "cells.xlsx": (lambda: workbook_declaring(b'ref="A1:XFD1048576"'), "cells; the limit is"),
+    "cells.xlsx": (lambda: workbook_with(b"XFD1048576"), "cells; the limit is"),
+    "stray.ods": (ods_with_stray_cell, "cells; the limit is"),
+    "stray.xlsx": (lambda: workbook_with(b"CQ1000000"), "cells; the limit is"),
 }
 
 
@@ -155,5 +167,7 @@ def test_ids_that_a_float_has_rounded():
 
 
 def test_several_labels_for_a_node(file):
-    with pytest.raises(ph.InputError, match="one label at a time"):
-        ph.read(file("e.csv", EDGES), pd.DataFrame({"id": list("abc"), "y": [[0, 1], [1], []]}), "y")
+    with pytest.raises(ph.InputError, match="several labels"):
+        ph.read(
+            file("e.csv", EDGES), pd.DataFrame({"id": list("abc"), "y": [[0, 1], [1], []]}), "y", task="class"
+        )

@@ -271,3 +271,33 @@ def test_json_lines_keep_long_ids_and_nested_fields(file):
     assert data.graph.nodes.tolist() == [str(huge), str(2**53 + 1)]
     assert list(data.features) == ["about.age", "v[0]", "v[1]", "new"]
     np.testing.assert_array_equal(data.features.iloc[:, :3], [[3, 1, 2], [np.nan, 0.5, 1]])
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+@pytest.mark.parametrize("name", ["Old edges", "Draft"])
+def test_a_hidden_sheet_is_read_only_by_name(state, name, tmp_path, edges_of):
+    with pd.ExcelWriter(path := tmp_path / "g.xlsx") as book:
+        for sheet, end in (name, "old"), ("Sheet", "new"):
+            pd.DataFrame({"from": ["a"], "to": [end]}).to_excel(book, sheet_name=sheet, index=False)
+        book.sheets[name].sheet_state = state
+    assert [*edges_of(ph.read(path)), *edges_of(ph.read(path, edges_sheet=name))] == [
+        ("a", "new"),
+        ("a", "old"),
+    ]
+
+
+def test_a_fault_in_a_sheet_names_its_row(tmp_path):
+    frame = pd.DataFrame({"from": ["a", "b"], "to": ["b", None]})
+    frame.to_excel(tmp_path / "g.xlsx", index=False, startrow=3, startcol=2)
+    with pytest.raises(ph.InputError, match="row 6, column 'to': the id is empty"):
+        ph.read(tmp_path / "g.xlsx")
+    frame[:1].to_excel(tmp_path / "g.xlsx", index=False, startrow=3, startcol=2)
+    assert ph.read(tmp_path / "g.xlsx", edges_header=4, source=1).graph.nodes.tolist() == ["a", "b"]
+
+
+@pytest.mark.heavy
+def test_a_column_of_more_than_two_gigabytes_of_text():
+    piece = pa.array(["x" * (1 << 20), "y"] * 64)
+    nodes = pa.table({"id": np.arange(33 * 128), "page": pa.chunked_array([piece] * 33)})
+    features = ph.read(pd.DataFrame({"from": [0], "to": [1]}), nodes).features
+    assert features["page"].cat.codes.tolist() == [0, 1] * 33 * 64

@@ -93,7 +93,7 @@ def test_written_tables_are_read_back(ids, suffix, data):
         paths = Path(folder, f"e.{suffix}"), Path(folder, f"n.{suffix}")
         write_table(edges, paths[0])
         write_table(pd.DataFrame({"id": ids, "x": x, "y": y}), paths[1])
-        found = ph.read(*paths, "y", unlabeled="", directed=True)
+        found = ph.read(*paths, "y", unlabeled="", task="class", directed=True)
     assert (list(map(str, found.graph.nodes)), found.labels.tolist()) == (ids, y)
     assert found.features["x"].tolist() == x
     assert [ids[j] for j in found.graph.to_scipy().indices] == edges["target"].tolist()

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from polyhop.cli.terminal import console, say
+from polyhop.errors import InputError
 
 if TYPE_CHECKING:
     from polyhop.dataset import Dataset
@@ -20,9 +21,16 @@ Output = Annotated[
     Path, typer.Option("--out", "-o", metavar="FILE", help="The predictions: .csv, .tsv or .parquet.")
 ]
 DEFAULT_OUTPUT = Path("predictions.csv")
-REPEATED = "directed", "weighted", "weight", "merge", "unlabeled", "dates"
-"""The reading options that change what a file means: a saved model holds them, and `apply` repeats them."""
 MARGIN = 8
+
+
+def check_task(data: Dataset) -> None:
+    """Refuse labels that the estimators cannot learn."""
+    if data.task not in (None, "class"):
+        kind = "numbers" if data.task == "number" else data.task
+        raise InputError(
+            f"The labels are {kind}, and this command takes classes. --task class reads them so."
+        )
 
 
 def labels_in(data: Dataset, *parts: str) -> Array | None:
@@ -31,7 +39,8 @@ def labels_in(data: Dataset, *parts: str) -> Array | None:
 
     if data.labels is None:
         return None
-    labels = data.labels.astype(object)
+    check_task(data)
+    labels: Array = data.labels.astype(object)
     if data.labels.dtype.kind == "i":
         labels[data.labels == -1] = None
     if parts and data.split is not None:
@@ -47,20 +56,21 @@ def write_predictions(
     import pandas as pd
 
     from polyhop.io import write_table
-    from polyhop.io.wording import counted
+    from polyhop.tables.wording import counted
 
     codes = model._decide(probabilities)
     table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_], copy=False)
     table.insert(0, "prediction", model.classes_[codes])
     table.insert(1, "confidence", probabilities[np.arange(len(codes)), codes])
     table.insert(2, "known_label", labels_in(data))
-    notes = []
-    if unreached is not None and unreached.any():
-        table["unreached"] = unreached
+    ids = data.graph.nodes if data.listed is None else data.listed
+    table, notes = table.iloc[: len(ids)], []
+    if unreached is not None and (unreached := unreached[: len(ids)]).any():
+        table = table.assign(unreached=unreached)
         count = counted(int(unreached.sum()), "node")
         notes.append(f"No feature or label reaches {count}: the column 'unreached' marks these guesses.")
     # The fixed names come first: an id column that shares one of them is the one to be renamed.
-    table.index = pd.Index(data.graph.nodes, name=data.id_column + "_id" * (data.id_column in table))
+    table.index = pd.Index(ids, name=data.id_column + "_id" * (data.id_column in table))
     return [*notes, *write_table(table, path)]
 
 
@@ -77,18 +87,22 @@ def tell(topic: str, *sentences: str) -> None:
 
 def tell_inputs(data: Dataset) -> None:
     """Say what was read, guessed and merged."""
-    from polyhop.io.wording import counted
+    import pandas as pd
 
-    graph, labels = data.graph, labels_in(data)
+    from polyhop.tables.wording import counted
+
+    graph, labels = data.graph, labels_in(data) if data.task == "class" else data.labels
     kind = ("directed" if graph.directed else "undirected") + " weighted" * graph.weighted
     facts = [counted(graph.n_nodes, "node"), counted(graph.n_edges, f"{kind} edge")]
+    if data.listed is not None:
+        facts[0] += f" ({graph.n_nodes - len(data.listed):,} of them only link the others)"
     if isolated := int(graph.isolated.sum()):
         facts.append(counted(isolated, "isolated node"))
     facts.append(
         "no features" if data.features is None else counted(data.features.shape[1], "feature column")
     )
     if labels is not None:
-        facts.append(counted(sum(label is not None for label in labels), "known label"))
+        facts.append(counted(int(pd.DataFrame(labels).notna().any(axis=1).sum()), "known label"))
     tell("Read", ", ".join(facts), *data.notes)
 
 

@@ -1,6 +1,7 @@
 """The options that say how to read the input, declared once for every command that reads a graph."""
 
 import re
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,20 +28,15 @@ class Inputs:
         ),
     ]
     nodes: Annotated[Path | None, _option("FILE", "A table with one row per node.")] = None
-    label: Annotated[str | None, _option("COLUMN", "The labels. Empty cells are unlabeled.", "--label")] = (
-        None
-    )
+    label: Annotated[list[str] | None, _option("COLUMN", "The labels; repeat it for tags.", "--label")] = None
     id: Annotated[
-        str | None, _option("COLUMN", "The node ids. Default: the column that the edges use.", "--id")
+        str | None, _option("COLUMN", "The node ids. Default: those that the edges use.", "--id")
     ] = None
     labels: Annotated[Path | None, _option("FILE", "Ids and labels in a file of their own.")] = None
-    features: Annotated[Path | None, _option("FILE", "Features as .npy or sparse .npz, a row per node.")] = (
-        None
-    )
+    features: Annotated[Path | None, _option("FILE", "Features alone, a row per node.")] = None
+    task: Annotated[str | None, _option("class|number|tags", "Default: what the labels show.")] = None
     split: Annotated[str | None, _option("COLUMN", "Train, validation or test for each node.")] = None
-    unlabeled: Annotated[list[str] | None, _option("VALUE", "A label that means unlabeled. Repeatable.")] = (
-        None
-    )
+    unlabeled: Annotated[list[str] | None, _option("VALUE", "Means unlabeled. Repeatable.")] = None
     source: Annotated[str | None, _option("COLUMN", "Where each edge starts.")] = None
     target: Annotated[str | None, _option("COLUMN", "Where each edge ends.")] = None
     weight: Annotated[str | None, _option("COLUMN", "The weight of each edge.")] = None
@@ -51,19 +47,20 @@ class Inputs:
         bool | None,
         _option("", "Default: a table is undirected; a graph file says.", "--directed/--undirected"),
     ] = None
-    merge: Annotated[
-        str, _option("max|sum|mean", "The weight of an edge listed both ways. Default: max.")
-    ] = "max"
-    unknown: Annotated[str, _option("error|drop|add", "Ids that the node table lacks. Default: error.")] = (
-        "error"
+    bipartite: Annotated[
+        bool | None, _option("", "Whether the ends are two kinds of thing.", "--bipartite/--no-bipartite")
+    ] = None
+    merge: Annotated[str | None, _option("max|sum|mean", "For an edge listed both ways. Default: max.")] = (
+        None
     )
+    unknown: Annotated[str | None, _option("error|drop|add", "Ids that NODES lacks. Default: error.")] = None
     types: Annotated[
         list[str] | None, _option("COLUMN=TYPE", "Read a column as number or category. Repeatable.", "--type")
     ] = None
     ignore: Annotated[list[str] | None, _option("COLUMN", "Leave a column out. Repeatable.")] = None
     separator: Annotated[str | None, _option("CHARACTER", "Between cells; also tab or space.")] = None
     decimal: Annotated[str | None, _option(".|,", "The decimal mark.")] = None
-    dates: Annotated[str | None, _option("day-first|month-first", "How to read 01/02/2024.")] = None
+    dates: Annotated[str | None, _option("ORDER", "day-first, month-first or year-first.")] = None
     encoding: Annotated[str | None, _option("NAME", "The encoding of text files.")] = None
     edges_header: Annotated[int | None, _option("LINE", "The line of the edges' header; 0 for none.")] = None
     nodes_header: Annotated[int | None, _option("LINE", "The same for the nodes.")] = None
@@ -77,9 +74,11 @@ class Inputs:
         """The files that are read, which no output may replace."""
         return [path for path in (self.edges, self.nodes, self.labels, self.features) if path]
 
-    def read(self, **settings: Any) -> Dataset:
-        """Call `polyhop.read`, with further `settings`. Notes and errors name options as they are typed."""
-        from polyhop.io import read
+    def read(self, stream: Callable[[], None] | None = None, **settings: Any) -> Dataset:
+        """As `polyhop.read`, with further `settings`. Notes and errors name options as they are typed."""
+        from polyhop.io.assembly import Reading
+        from polyhop.io.reader import plan_of
+        from polyhop.tables.plan import Plan
 
         given = asdict(self)
         given["unlabeled"] = self.unlabeled or None
@@ -89,8 +88,10 @@ class Inputs:
             if not equals:
                 raise InputError(f"--type takes COLUMN=number or COLUMN=category; got {entry!r}.")
             given["types"][name] = kind
+        given |= settings
         try:
-            data = read(**given | settings)
+            reading = Reading(plan_of(given), Plan.from_dict(given.get("plan")), stream)
+            data = reading.dataset(*(given[role] for role in ("edges", "nodes", "labels", "features")))
         except InputError as error:
             raise InputError(_as_flags(str(error))) from error
         return replace(data, notes=tuple(map(_as_flags, data.notes)))
@@ -110,8 +111,9 @@ def _as_flags(message: str) -> str:
         name, value = found.groups()
         if name == "types":
             return "--type COLUMN=number|category"
-        flag = {"False": f"--un{name}", "True": f"--{name}"}.get(value)
-        return flag or f"--{name.replace('_', '-')} {value.strip(chr(39)) or value}".rstrip()
+        plain = re.fullmatch(r"'[-\w.,/]+'", value)  # Any other value needs its quotes in a shell too.
+        flag = {"False": f"--un{name}".replace("unbi", "no-bi"), "True": f"--{name}"}.get(value)
+        return flag or f"--{name.replace('_', '-')} {value.strip(chr(39)) if plain else value}".rstrip()
 
     names = "|".join(field.name for field in fields(Inputs))
     return re.sub(rf"`({names})=([^`]{{0,20}})`", respell, message)

@@ -13,8 +13,6 @@ from polyhop.graph.ids import as_ids
 from polyhop.kernels.csr import CSR, MAX_INDEX, checked
 from polyhop.types import Array, Sparse
 
-ENDPOINT_NAMES = ("source", "target"), ("src", "dst"), ("from", "to"), ("start", "end"), ("u", "v")
-
 
 @dataclass(frozen=True)
 class EdgeList:
@@ -88,11 +86,11 @@ def edge_list(source: Any, nodes: Any, weighted: bool, n_rows: int | None = None
         return EdgeList(ends[:, 0], ends[:, 1], weights, nodes, source.is_directed(), source.vcount())
     if is_a(source, "torch_geometric.data", "Data") and source.edge_index is not None:
         weights = source.edge_weight if weighted else None
-        return _from_edge_index(_numpy(source.edge_index), weights, nodes, source.num_nodes)
+        return _from_edge_index(as_numpy(source.edge_index), weights, nodes, source.num_nodes)
     if is_frame(source):
         return _from_frame(source, nodes, weighted)
     if isinstance(source, np.ndarray) or is_a(source, "torch", "Tensor"):
-        array = _numpy(source)
+        array = as_numpy(source)
         if array.ndim == 2 and len(array) == 2 and array.dtype.kind in "iu":
             if array.shape[1] == 2 and array.max() < 2 and isinstance(source, np.ndarray):
                 raise InputError(
@@ -113,7 +111,7 @@ def edge_list(source: Any, nodes: Any, weighted: bool, n_rows: int | None = None
 
 def neighbor_edges(indices: Any, weights: Any, nodes: Any, directed: bool) -> EdgeList:
     """The edges from each row of a k-nearest-neighbour array to the nodes that it lists."""
-    indices = _numpy(indices)
+    indices = as_numpy(indices)
     if indices.ndim != 2 or indices.dtype.kind not in "iu":
         raise InputError(
             f"Neighbours must be an n x k array of integers; got {indices.dtype} {indices.shape}."
@@ -123,15 +121,16 @@ def neighbor_edges(indices: Any, weights: Any, nodes: Any, directed: bool) -> Ed
     if nodes is not None and len(nodes) != len(indices):
         raise InputError(f"There are {len(indices):,} rows of neighbours, but {len(nodes):,} nodes.")
     real = (indices >= 0) & (indices != np.arange(len(indices))[:, None])
-    weights = None if weights is None else _numpy(weights)[real]
+    weights = None if weights is None else as_numpy(weights)[real]
     return EdgeList(np.nonzero(real)[0], indices[real], weights, nodes, directed, len(indices))
 
 
-def _numpy(array: Any) -> Array:
+def as_numpy(array: Any) -> Array:
+    """An array or tensor in NumPy, which has no bfloat16."""
     if is_a(array, "torch", "Tensor"):
         if array.layout != sys.modules["torch"].strided:
-            raise InputError("A sparse tensor cannot be used here. Give its edge_index, or a SciPy matrix.")
-        array = array.detach().cpu()
+            raise InputError("A sparse tensor cannot be used here. Give a dense one, or a SciPy matrix.")
+        array = (array.float() if array.is_floating_point() and array.itemsize < 4 else array).detach().cpu()
     return np.asarray(array)
 
 
@@ -144,17 +143,28 @@ def _from_edge_index(ends: Array, weights: Any, nodes: Any, count: int | None) -
         raise InputError(
             f"An edge_index holds row numbers, not ids such as {count - 1}. Use Graph.from_edges."
         )
-    return EdgeList(ends[0], ends[1], None if weights is None else _numpy(weights), nodes, None, count)
+    return EdgeList(ends[0], ends[1], None if weights is None else as_numpy(weights), nodes, None, count)
 
 
 def _from_frame(frame: Any, nodes: Any, weighted: bool) -> EdgeList:
-    columns = {str(name).strip().lower(): name for name in frame.columns}
-    weight = columns.pop("weight", None)
-    names = next((pair for pair in ENDPOINT_NAMES if set(pair) <= set(columns)), tuple(columns))
-    if len(names) != 2:
-        raise InputError(
-            f"Cannot tell the ends of an edge among the columns {list(frame.columns)}. "
-            "Name them source and target, or pass them to Graph.from_edges."
+    """The ends are those that `polyhop.read` finds. Weights are not guessed, as no note could say so."""
+    from polyhop.guess.ends import endpoints, two_kinds
+    from polyhop.tables.frames import from_frame, from_values
+    from polyhop.tables.ids import match
+
+    table = from_frame("The frame of edges", frame, index=False)
+    try:
+        ends = endpoints(
+            table, None if nodes is None else lambda own: match(own, from_values(as_ids(nodes, "nodes"))) >= 0
         )
-    weights = frame[weight] if weighted and weight is not None else None
-    return EdgeList(frame[columns[names[0]]], frame[columns[names[1]]], weights, nodes, False)
+        if two_kinds(table, ends):
+            raise InputError("The frame of edges joins two kinds of thing.")
+    except InputError as error:
+        raise InputError(
+            f"{error} Those are options of polyhop.read. Or give the ends to Graph.from_edges."
+        ) from error
+    own = (*ends, *table.search("weight"))
+    columns = [frame.iloc[:, i] if hasattr(frame, "iloc") else np.asarray(table.columns[i]) for i in own]
+    return EdgeList(
+        columns[0], columns[1], columns[2] if weighted and len(columns) > 2 else None, nodes, False
+    )

@@ -66,7 +66,11 @@ def number(sources: Array, targets: Array) -> tuple[Array, Array, Array]:
         side, at = divmod(int(codes.argmin()), len(sources))
         raise InputError(f"Edge {at} has no {('source', 'target')[side]}. Give it one, or remove it.")
     try:
-        order = np.array(sorted(range(len(nodes)), key=nodes.tolist().__getitem__), np.int64)
+        order = (
+            np.argsort(nodes)
+            if nodes.dtype != object
+            else np.array(sorted(range(len(nodes)), key=nodes.tolist().__getitem__), np.int64)
+        )
     except TypeError as error:
         raise InputError(
             f"The ids are of mixed kinds ({error}). Make all of them text, or pass nodes=."

@@ -15,9 +15,8 @@ from polyhop.graph.convert import is_a
 from polyhop.models.base import row_count
 from polyhop.models.settings import Settings
 from polyhop.propagation import aligned, powers
+from polyhop.propagation.inputs import rows_by_id
 from polyhop.types import Array, Matrix
-
-POSITION = "\0position"
 
 
 class HopFeatures(Settings):
@@ -78,16 +77,13 @@ class HopFeatures(Settings):
     def transform(self, X: Any, graph: GraphLike | None = None) -> Matrix:
         """The hops of `X` on `graph`, by default the one given at construction. Sparse stays sparse."""
         self._check_fitted("encoder_")
-        prepared, order, table = self._graph(X, graph), None, is_a(X, "pandas", "DataFrame")
-        if table:
-            order = np.argsort(
-                aligned(prepared, X.assign(**{POSITION: np.arange(len(X))}))[POSITION].to_numpy()
-            )
+        prepared, table = self._graph(X, graph), is_a(X, "pandas", "DataFrame") or is_a(X, "pandas", "Series")
+        rows = rows_by_id(prepared, X)
         encoded = self.encoder_.transform(self._check_width(aligned(prepared, X), self.n_features_in_))
         S = prepared.operator(self.operator, self.self_loops, self.direction, encoded.dtype)
         parts = list(powers(S, encoded, self.depth))
         result = sparse.hstack(parts, format="csr") if sparse.issparse(encoded) else np.hstack(parts)
-        result = result if order is None else result[order]
+        result = result if rows is None else result[np.argsort(rows)]
         if self._output == "default":
             return result
         if sparse.issparse(result):

@@ -1,7 +1,9 @@
 """Put the edges, the node table, the labels and the features together."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,219 +12,267 @@ import pyarrow as pa
 
 from polyhop.dataset import Dataset
 from polyhop.errors import InputError
-from polyhop.graph import Graph
+from polyhop.guess import ends, keys
+from polyhop.guess.layout import Hints
+from polyhop.guess.names import is_row_number
+from polyhop.guess.targets import label_columns
 from polyhop.io import arrays, markup
 from polyhop.io.edges import Edges, edges_from_table
-from polyhop.io.features import feature_frame
-from polyhop.io.ids import inverse, sort_order
-from polyhop.io.label_files import label_column, label_rows, table_of_array
-from polyhop.io.labels import read_labels, read_split
-from polyhop.io.layout import Hints
-from polyhop.io.loading import as_path, is_frame, load_table
-from polyhop.io.nodes import Key, check_no_totals, find_key, holds, join
-from polyhop.io.options import Options
-from polyhop.io.source import format_of
-from polyhop.io.table import Table
-from polyhop.io.wording import counted, listed, quoted
+from polyhop.io.features import Features
+from polyhop.io.loading import load_table
+from polyhop.io.nodes import by_row_number, join, label_rows
+from polyhop.io.source import as_path, format_of
+from polyhop.io.targets import read_labels, read_split
 from polyhop.progress import working
+from polyhop.tables.ids import extended, inverse, sort_order
+from polyhop.tables.names import plain_name
+from polyhop.tables.plan import Plan, TablePlan
+from polyhop.tables.table import Column, Table, as_array
+from polyhop.tables.wording import counted, listed, quoted
 from polyhop.types import Array
 
 
-def assemble(edges: Any, nodes: Any, labels: Any, features: Any, options: Options) -> Dataset:
-    """The work of `polyhop.read`."""
-    notes: list[str] = []
-    if nodes is not None and not _is_table(nodes):
-        if features is not None:
-            raise InputError("Features are given twice, as the nodes and as `features=`. Give them once.")
-        nodes, features = None, nodes
-    with working("Reading the nodes"):
-        table = None if nodes is None else _load(nodes, "nodes", options)
-        notes += [] if table is None else table.notes
-        label_table = None if labels is None else _load_labels(labels, options)
-        if features is not None:
-            features = arrays.as_features(*_load_arrays(features, "The feature array"))
-    with working("Reading the edges"):
-        listing = _load_edges(edges, table, label_table, options, notes)
-    with working("Joining the tables"):
-        open_ended = table is None and features is None and not listing.ordered
-        listing, table, key = _place_nodes(listing, table, features, options, notes)
-        used = set() if key.column is None else {key.column}
-        if label_table is not None:
-            listing = _with_label_table(listing, label_table, open_ended, options, notes)
-        listing = _with_own_columns(listing, table, label_table, used, options, notes)
-        ids, id_column = (
-            listing.ids.to_numpy(zero_copy_only=False),
-            "id" if table is None else key.name(table),
+class Reading:
+    """One run of `polyhop.read`. It fills `plan` in, following `saved`.
+
+    With `stream`, the numeric features of a Parquet file stay there. It is called if they cannot.
+    """
+
+    def __init__(self, plan: Plan, saved: Plan, stream: Callable[[], None] | None = None) -> None:
+        plan.follow(saved)
+        self.plan, self.saved, self.stream = plan, saved, stream
+        self.notes: list[str] = []
+        self.used: set[int] = set()
+        """The columns of the node table that are no features."""
+        self.listed: Column = None
+        """Its ids."""
+
+    def dataset(self, edges: Any, nodes: Any, labels: Any, features: Any) -> Dataset:
+        """Read the sources, each a path or an object."""
+        plan, saved, notes = self.plan, self.saved, self.notes
+        rows = "features" * (nodes is None and _is_table(features))
+        if rows or (nodes is not None and not _is_table(nodes)):
+            if not rows and features is not None:
+                raise InputError("Features are given twice, as the nodes and as `features=`. Give them once.")
+            nodes, features = features, nodes
+        with working("Reading the nodes"):
+            table = None if nodes is None else self._load(nodes, "nodes", plan.nodes, saved.nodes)
+            known = None if labels is None else self._load_labels(labels, table)
+            if _is_table(features):
+                features = arrays.from_table(self._load(features, "nodes", TablePlan(), TablePlan()))
+            elif features is not None:
+                features = arrays.as_features(*arrays.load(features, "The feature array"))
+        with working("Reading the edges"):
+            listing, table = self._load_edges(edges, plan.links[0], saved.links[0], table, known)
+        with working("Joining the tables"):
+            built_in = listing.labels if table is None and known is None else None
+            known = known if built_in is None else self._load_labels(built_in, None)
+            features = listing.features if table is None and features is None else features
+            open_ended = table is None and features is None and not listing.ordered
+            listing, table = self._place_nodes(listing, table, known, features, rows)
+            labels = split = None
+            if known is not None:
+                listing, labels, split = self._from_label_table(listing, known, table, open_ended)
+            labels, split = self._from_node_table(
+                table, len(listing.ids) + len(listing.things), labels, split
+            )
+            ids = as_array(extended(listing.ids, listing.things) if len(listing.things) else listing.ids)
+            index = pd.Index(ids, name=_id_name(table))
+            features = self._features(table, features, index, as_path(nodes))
+            del table, known  # Building the graph takes the most memory.
+            pa.default_memory_pool().release_unused()
+            graph = listing.to_graph(ids, plan.links[0].merge or "max", notes)
+        task = None if labels is None else plan.task
+        if task == "tags":
+            labels = pd.DataFrame(labels, index, plan.classes)
+        elif task == "class" and built_in is not None and built_in.dtype.kind in "iu":
+            labels = built_in.ravel()
+        described = listing.ids if self.listed is None else self.listed
+        shown = as_array(described) if len(described) < len(ids) else None
+        return Dataset(
+            graph, features, labels, split, str(index.name), tuple(notes), task, plan.to_dict(), shown
         )
-        if features is not None:
-            _check_array(features, len(ids), table, used, notes)
-        elif table is not None:
-            features = feature_frame(table, used, pd.Index(ids, name=id_column), options, notes)
+
+    def _load(self, source: Any, role: str, plan: TablePlan, saved: TablePlan, **hints: Any) -> Table:
+        """Load a table, whose header is known by the columns that an option or the saved plan names."""
+        names = [
+            getattr(own, field) for own in (plan, saved) for field in ("source", "target", "weight", "id")
+        ]
+        if role != "edges":
+            names += [name for own in (self.plan, self.saved) for name in (own.split, *(own.label or ()))]
+        lazily = role == "nodes" and self.stream is not None
+        return load_table(
+            source, Hints(role, plan, saved, self.notes, list(filter(None, names)), **hints), lazily
+        )
+
+    def _load_labels(self, source: Any, nodes: Table | None) -> Table:
+        """A table of labels. An array becomes a table without ids."""
+        plan, saved, name = self.plan.labels, self.saved.labels, self.plan.nodes.id
+        if name is not None and not (name.isdecimal() and nodes):  # The option holds here if the column does.
+            saved = replace(saved, id=f"#{name}" if name.isdecimal() else name)
+        if _is_table(source := source.to_frame() if hasattr(source, "to_frame") else source):
+            return self._load(source, "labels", plan, saved)
+        return replace(arrays.label_table(*arrays.load(source, "The label array"), self.plan), plan=plan)
+
+    def _load_edges(
+        self, source: Any, link: TablePlan, before: TablePlan, nodes: Table | None, labels: Table | None
+    ) -> tuple[Edges, Table | None]:
+        """The edges of one source; and the node table, which may turn out to lie in the same file."""
+        path, notes, are_nodes = (
+            as_path(source),
+            self.notes,
+            partial(keys.are_nodes, nodes) if nodes else None,
+        )
+        if path is not None and format_of(path) in markup.FORMATS:
+            if not nodes and labels and len(labels.names) > 1:
+                are_nodes = partial(keys.are_nodes, labels)
+            return markup.read_markup(path, link, before, self.plan, self.saved, are_nodes, notes), nodes
+        if _is_table(source):
+            table = self._load(source, "edges", link, before, are_nodes=are_nodes)
+        elif isinstance(
+            read := arrays.read_graph(*arrays.load(source, "The graph"), link, before, notes), Edges
+        ):
+            return read, nodes
         else:
-            features = listing.features
-        del table, label_table, key  # Building the graph takes the most memory.
-        pa.default_memory_pool().release_unused()
-        graph = _build_graph(listing, ids, options.merge, notes)
-    return Dataset(graph, features, listing.labels, listing.split, id_column, tuple(notes))
+            table = read
+        if start := ends.matrix_start(table):
+            return arrays.from_matrix_table(table, *start, notes), nodes
+        if (rows := ends.node_rows(table)) is not None:
+            notes.append(f"{table.name}: {counted(int(rows.sum()), 'row')} are nodes, and the others edges.")
+            own, table = table.take(np.flatnonzero(rows)), table.take(np.flatnonzero(~rows))
+            if nodes is None:
+                plan = self.plan.nodes
+                plan.separator, nodes = link.separator, replace(own, plan=plan, saved=self.saved.nodes)
+                are_nodes = partial(keys.are_nodes, nodes)
+        return edges_from_table(table, nodes or labels, are_nodes, notes), nodes
+
+    def _label_names(self, table: Table) -> list[str]:
+        """The label columns that an option names; else those of the saved plan, if they are in `table`."""
+        saved = self.saved.label or []
+        return self.plan.label or (saved if table.search(*saved) else [])
+
+    def _place_nodes(
+        self, edges: Edges, table: Table | None, labels: Table | None, features: Any, rows: str
+    ) -> tuple[Edges, Table | None]:
+        """The edges over the nodes in their final order, and the table that describes those nodes, if any."""
+        plan, notes = self.plan, self.notes
+        if table is not None:
+            if edges.nodes:
+                notes.append(
+                    f"{edges.name}: did not use what it says of its nodes, as {table.name} is given."
+                )
+            reserved = {*table.search(plan.split, *table.plan.columns or table.saved.columns or ())}
+            reserved |= {*(table.search if labels else table.lookup)(*self._label_names(table))}
+            key = keys.find_key(table, edges.ids, reserved, notes, "matrix" if edges.numbered else rows)
+            self.listed = key.ids
+            self.used.update([] if key.column is None else [key.column])
+            return join(
+                replace(edges, nodes=None), key.ids, key.positions, table.name, plan.unknown, notes
+            ), table
+        if edges.ordered:
+            self.used.add(0)
+            return edges, edges.nodes and replace(edges.nodes, plan=plan.nodes, saved=self.saved.nodes)
+        if features is not None:
+            advice = "Give a table with the id of each row as `nodes=`, and the array as `features=`."
+            return by_row_number(edges, features.shape[0], "The features have no ids", advice), None
+        order = sort_order(edges.ids)
+        return join(edges, edges.ids.take(order), inverse(order, len(order)), "", None, notes), None
+
+    def _from_label_table(
+        self, edges: Edges, table: Table, nodes: Table | None, open_ended: bool
+    ) -> tuple[Edges, Array, Array | None]:
+        """The edges with any further nodes that `table` labels; and its labels and split."""
+        plan, notes, names = self.plan, self.notes, self._label_names(table)
+        used, rows = set[int](), np.arange(len(table))
+        # A number counts the columns of the node table, if there is one.
+        split = (
+            None
+            if nodes and (plan.split or "").isdecimal()
+            else read_split(table, used, plan, self.saved, notes)
+        )
+        columns = label_columns(table, used, names)
+        if len(used) + len(columns) < len(table.names):
+            ids, rows = label_rows(table, [*used, *columns], edges.ids, open_ended, plan.unknown, notes)
+            columns = columns or label_columns(
+                table, {*used, *table.search(table.plan.id)}, names, keyed=True
+            )
+            edges = replace(edges, ids=ids)
+        elif open_ended and (len(table) == len(edges.ids) or edges.ids[0].as_py() == 0):
+            edges = by_row_number(edges, len(table), f"{table.name} has no ids", "Add a column of ids.")
+        elif len(table) != len(edges.ids):
+            raise InputError(
+                f"{table.name} has no ids, and its {counted(len(table), 'label')} cannot be lined up with "
+                f"the {len(edges.ids):,} nodes. Add a column of ids."
+            )
+        if nodes and nodes.has_header:  # A copy of the labels among the features would give the answers away.
+            for twin in {*nodes.search(*(table.names[i] for i in (*columns, *used)))} - self.used:
+                self.used.add(twin)
+                notes.append(f"{nodes.name}: left out {quoted(nodes.names[twin])}, as {table.name} has it.")
+        labels = read_labels(table, columns, plan, rows.min() < 0, notes)
+        rows = np.r_[rows, np.full(len(edges.things), -1)]
+        return edges, _take(labels, rows), None if split is None else _take(split, rows)
+
+    def _from_node_table(self, table: Table | None, count: int, labels: Any, split: Any) -> tuple[Any, Any]:
+        """The labels and the split of `count` nodes, where no other table has given them."""
+        plan, saved, notes = self.plan, self.saved, self.notes
+        if table is not None:
+            rows = inverse(np.arange(len(table)), count)
+            if labels is None and (
+                columns := [table.find(name, "label") for name in self._label_names(table)]
+            ):
+                for column in self.used.intersection(columns):
+                    raise InputError(f"{table.about(column)} holds the ids, so it is no label.")
+                labels = _take(read_labels(table, columns, plan, False, notes), rows)
+                self.used.update(columns)
+            if split is None and (own := read_split(table, self.used, plan, saved, notes)) is not None:
+                split = _take(own, rows)
+            if split is None and plan.split:
+                table.find(plan.split, "split")
+        for name in [*((labels is None and plan.label) or ()), *filter(None, [split is None and plan.split])]:
+            raise InputError(f"No table has the column {quoted(name)}. Give the node table with `nodes=`.")
+        if labels is None and saved.label:
+            notes.append(
+                f"No label is known, as no table has {listed(saved.label)}; `label=` or `labels=` gives them."
+            )
+        plan.split = plan.split or ""
+        return labels, split
+
+    def _features(self, table: Table | None, array: Any, index: pd.Index, path: Path | None) -> Any:
+        if array is not None:
+            if array.shape[0] != len(index):
+                raise InputError(
+                    f"The features have {counted(array.shape[0], 'row')}, but there are {len(index):,} "
+                    "nodes. Give one row for each node, in the order of the node table."
+                )
+            if table and (unused := [name for i, name in enumerate(table.names) if i not in self.used]):
+                self.notes.append(
+                    f"{table.name}: left out {listed(unused, 30)}, as the features come from an array."
+                )
+        if array is not None or table is None:
+            return array
+        features = Features(table, self.used, self.notes)
+        if self.stream:
+            if path and table.peek and len(index) == len(table) and (source := features.source(path)):
+                return source
+            self.stream()
+        return features.frame(index)
+
+
+def _id_name(table: Table | None) -> str:
+    """The name under which the ids are written."""
+    named = [table.names[i] for i in table.search(table.plan.id)] if table and table.has_header else []
+    return next((plain_name(name) for name in named if not is_row_number(name)), "id")
 
 
 def _is_table(source: Any) -> bool:
-    path = as_path(source)
-    return is_frame(source) if path is None else format_of(path) not in arrays.FORMATS
+    """Whether `source` is a pandas or Polars frame, an Arrow table, or a file that is no matrix."""
+    if (path := as_path(source)) is not None:
+        return format_of(path) not in arrays.FORMATS
+    return hasattr(type(source), "columns") and hasattr(source, "__arrow_c_stream__")
 
 
-def _load_arrays(source: Any, name: str) -> tuple[str, Any]:
-    path = as_path(source)
-    if path is not None and format_of(path) not in arrays.FORMATS:
-        raise InputError(f"{path} is not .npy, .npz or .mtx. Give a table of features as `nodes=`.")
-    return (name, source) if path is None else (path.name, arrays.load_arrays(path))
-
-
-def _load(source: Any, role: str, options: Options) -> Table:
-    names = [name for name in (options.id, options.label, options.split) if name]
-    return load_table(source, Hints(role, options.headers[role], names), options)
-
-
-def _load_labels(source: Any, options: Options) -> Table:
-    """A table of labels; an array becomes a table without ids."""
-    source = source.to_frame() if hasattr(source, "to_frame") else source
-    if _is_table(source):
-        return _load(source, "labels", options)
-    name, values = _load_arrays(source, "The label array")
-    return table_of_array(name, arrays.as_labels(name, values), options)
-
-
-def _load_edges(
-    source: Any, nodes: Table | None, labels: Table | None, options: Options, notes: list[str]
-) -> Edges:
-    path = as_path(source)
-    if path is not None and format_of(path) in markup.FORMATS:
-        other = labels if nodes is None and labels and len(labels.names) > 1 else nodes
-        return markup.read_markup(path, options, partial(holds, other, options.id) if other else None, notes)
-    if not _is_table(source):
-        return arrays.edges_from_arrays(*_load_arrays(source, "The graph"), options, notes)
-    names = [name for name in (options.source, options.target, options.weight) if name]
-    hints = Hints(
-        "edges", options.headers["edges"], names, partial(holds, nodes, options.id) if nodes else None
-    )
-    edges = edges_from_table(load_table(source, hints, options), options, notes, alone=nodes is None)
-    pa.default_memory_pool().release_unused()
-    return edges
-
-
-def _place_nodes(
-    edges: Edges, table: Table | None, features: Any, options: Options, notes: list[str]
-) -> tuple[Edges, Table | None, Key]:
-    """The edges over the nodes in their final order, and the table that describes those nodes, if any."""
-    if table is not None:
-        if edges.attributes or edges.features is not None or edges.labels is not None:
-            notes.append(f"{edges.name}: did not use what it says of its nodes, as {table.name} is given.")
-        others = options.label, options.split, *(options.columns or ())
-        reserved = [column for name in others for column in table.search(name)]
-        key = find_key(table, edges.ids, options.id, reserved, edges.numbered)
-        check_no_totals(table, key)
-        notes.append(key.note(table))
-        edges = join(edges, key.ids, key.positions, table.name, options.unknown, notes)
-        return replace(edges, features=None, labels=None, split=None), table, key
-    if not edges.ordered and features is not None:
-        edges = _by_row_number(edges, features.shape[0], options, notes)
-    elif not edges.ordered:
-        order = sort_order(edges.ids)
-        edges = join(edges, edges.ids.take(order), inverse(order, len(order)), "", "error", notes)
-    return edges, edges.attributes, Key(edges.ids, 0, np.arange(len(edges.ids)))
-
-
-def _by_row_number(edges: Edges, count: int, options: Options, notes: list[str]) -> Edges:
-    """Line the nodes up with `count` rows of features that carry no ids."""
-    ids = edges.ids.to_numpy(zero_copy_only=False)
-    if edges.ids.type != pa.int64() or ids.min() < 0 or ids.max() >= count:
-        raise InputError(
-            f"The features have no ids, and those in {edges.name} are not row numbers from 0 to {count - 1}. "
-            "Give a table with the id of each row as `nodes=`, and the array as `features=`."
-        )
-    return join(edges, pa.array(np.arange(count)), ids, "the features", options.unknown, notes)
-
-
-def _with_label_table(
-    edges: Edges, table: Table, open_ended: bool, options: Options, notes: list[str]
-) -> Edges:
-    notes += table.notes
-    ids, rows = label_rows(table, edges.ids, open_ended, options, notes)
-    if rows.min() < 0 and options.unlabeled is None:
-        options = replace(options, unlabeled=())  # Absent rows are the unlabeled ones, so -1 is a class.
-    labels = _take(read_labels(table, label_column(table, options), options, notes), rows, None)
-    if parts := table.search(options.split):
-        edges = replace(edges, split=_take(read_split(table, parts[0], notes), rows, ""))
-    return replace(edges, ids=ids, labels=labels)
-
-
-def _with_own_columns(
-    edges: Edges,
-    table: Table | None,
-    label_table: Table | None,
-    used: set[int],
-    options: Options,
-    notes: list[str],
-) -> Edges:
-    """Take from the node table the labels and split that nothing else gave, and mark their columns `used`."""
-    label = options.label if edges.labels is None else None
-    split = options.split if edges.split is None else None
-    if table is None:
-        if name := label or split:
-            raise InputError(f"No table has the column {quoted(name)}. Give the node table with `nodes=`.")
-        return edges
-
-    def claim(name: str, purpose: str) -> int:
-        column = table.find(name, purpose)
-        if column in used:
-            raise InputError(f"{table.name}: {quoted(name)} holds the ids or labels, so it is no {purpose}.")
-        used.add(column)
-        return column
-
-    rows = inverse(np.arange(len(table)), len(edges.ids))
-    if label is not None:
-        edges = replace(
-            edges, labels=_take(read_labels(table, claim(label, "label"), options, notes), rows, None)
-        )
-    if split is not None:
-        edges = replace(edges, split=_take(read_split(table, claim(split, "split"), notes), rows, ""))
-    if label_table is not None:  # A copy of the labels among the features would give the answers away.
-        names = label_table.names[label_column(label_table, options)], options.split
-        for twin in {i for name in names for i in table.search(name)} - used:
-            used.add(twin)
-            notes.append(f"{table.name}: left out {quoted(table.names[twin])}, as {label_table.name} has it.")
-    return edges
-
-
-def _take(values: Array, rows: Array, fill: object) -> Array:
-    """``values[rows]``, with `fill` where a row is -1."""
-    taken: Array = np.append(values, np.array([fill]))[rows]
+def _take(values: Array, rows: Array) -> Array:
+    """``values[rows]``, with a gap where a row is -1."""
+    gap = np.full((1, *values.shape[1:]), {"O": None, "f": np.nan, "U": ""}[values.dtype.kind], values.dtype)
+    taken: Array = np.concatenate([values, gap])[rows]
     return taken
-
-
-def _check_array(features: Any, count: int, table: Table | None, used: set[int], notes: list[str]) -> None:
-    if features.shape[0] != count:
-        raise InputError(
-            f"The features have {counted(features.shape[0], 'row')}, but there are {count:,} nodes. "
-            "Give one row for each node, in the order of the node table."
-        )
-    if table is not None and (unused := [name for i, name in enumerate(table.names) if i not in used]):
-        notes.append(f"{table.name}: left out {listed(unused, 30)}, as the features come from an array.")
-
-
-def _build_graph(edges: Edges, ids: Array, merge: str, notes: list[str]) -> Graph:
-    if edges.graph is not None and edges.graph.n_nodes == len(ids):
-        return Graph.from_csr(edges.graph.adjacency, ids, edges.directed)
-    edges = edges.spelled_out()
-    graph = Graph.from_indices(edges.sources, edges.targets, edges.weights, ids, edges.directed, merge)
-    merged, weighted = graph.merged, edges.weights is not None
-    if merged.repeated:
-        notes.append(
-            f"Merged {counted(merged.repeated, 'repeated edge')}{', adding the weights' * weighted}."
-        )
-    if merged.mirrored:
-        rule = f", with the {merge} of the two weights" * weighted
-        notes.append(f"Merged {counted(merged.mirrored, 'edge')} listed in both directions{rule}.")
-    if merged.zeros:
-        notes.append(f"Left out {counted(merged.zeros, 'edge')} of weight zero.")
-    return graph

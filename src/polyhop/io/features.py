@@ -1,52 +1,34 @@
 """From the remaining columns of a node table to a frame of numbers, booleans and categories."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from polyhop.errors import InputError
-from polyhop.io.limits import check_columns
-from polyhop.io.names import NEO4J, distinct, is_id_name, is_row_number, note_near_duplicates, plain_name
-from polyhop.io.options import Options
-from polyhop.io.table import Column, Table, first, is_scalar, matches, whole
-from polyhop.io.values import Parser, Values
-from polyhop.io.wording import counted, listed, quoted
+from polyhop.guess import values as guess
+from polyhop.guess.names import is_id_name, is_row_number, near_duplicates
+from polyhop.guess.values import ID_LIKE, Parser, Values
+from polyhop.io.lists import Lists
 from polyhop.kernels.threads import over_range
+from polyhop.scale.parquet import Parquet, can_stream
+from polyhop.tables.limits import check_columns
+from polyhop.tables.names import annotation, distinct, plain_name
+from polyhop.tables.table import Table, distinct_words
+from polyhop.tables.wording import counted, listed, quoted
 
-ID_LIKE = "as free text or ids; `types=` changes that"
-FEW_VALUES = 20
-"""Text with no more distinct values than this is always a category."""
-
-
-def feature_frame(
-    table: Table, used: Collection[int], index: pd.Index, options: Options, notes: list[str]
-) -> pd.DataFrame | None:
-    """The columns of `table` other than those `used`. Nodes of `index` past the table's end get gaps."""
-    table, parents = _flat(table, used, notes)
-    kinds = _chosen_kinds(table, parents, options)
-    parser = Parser(table, options)
-
-    def read_columns(start: int, stop: int) -> list[_Feature]:
-        default = "guess" if options.columns is None else "unused"
-        return [_read(parser, i, *kinds.get(i, (table.names[i], default))) for i in range(start, stop)]
-
-    parts = over_range(read_columns, len(table.names), cost=8 * len(table) if len(table) > 20_000 else 1)
-    features = [feature for part in parts for feature in part]
-    notes += _describe(table.name, features)
-    columns = {feature.name: feature.values for feature in features if feature.values is not None}
-    if not columns:
-        return None
-    frame = pd.DataFrame({name: columns[name] for name in options.columns or columns})
-    if len(index) > len(frame):
-        frame = frame.astype({name: float for name, kind in frame.dtypes.items() if kind.kind == "b"})
-        frame = frame.reindex(range(len(index)))
-    return frame.set_axis(index)
+AS_ASKED = "as asked"
+DTYPES = {"boolean": np.bool_, "float32": np.float32}
+MAX_TAGS = 1000
+"""The words of a column of lists that get a column each."""
+PART = re.compile(r"(.+?)\[(.*)\]", re.DOTALL)
+"""The name of one place in a vector, or of one tag."""
 
 
 class _Feature(NamedTuple):
@@ -58,155 +40,172 @@ class _Feature(NamedTuple):
     remark: str = ""
 
 
-def _read(parser: Parser, column: int, name: str, kind: str) -> _Feature:
-    table = parser.table
-    if kind in ("ignore", "unused"):
-        return _Feature(name, None, "as asked" if kind == "ignore" else "as the model does not use them")
-    if kind == "guess" and (reason := _unusable(table, column)):
-        return _Feature(name, None, reason)
-    parsed = None if kind == "category" else parser.parse(column, required=kind == "number")
-    if parsed and (kind == "number" or not _has_leading_zeros(table.columns[column], parsed)):
-        return _Feature(name, _checked(table, column, parsed), parsed.kind, parsed.remark)
-    values = categorical(table.text(column))
-    if kind == "guess" and len(values.categories) > max(FEW_VALUES, np.count_nonzero(values.codes >= 0) / 2):
-        return _Feature(name, None, ID_LIKE)
-    return _Feature(name, values, "category")
+class Features:
+    """Reads the columns of `table` that are not `used`: all that are of use, or those that a plan wants."""
+
+    def __init__(self, table: Table, used: Collection[int], notes: list[str]) -> None:
+        self.table, self.notes = table, notes
+        self.wanted = table.saved.columns if table.plan.columns is None else table.plan.columns
+        free = [
+            i for i, name in enumerate(table.names) if i not in used and annotation(name, "role") != "IGNORE"
+        ]
+        plain = [plain_name(table.names[i]) or f"Unnamed: {i}" for i in free]
+        self.names = dict(zip(free, distinct(plain), strict=True))
+        if renamed := [new for new, old in zip(self.names.values(), plain, strict=True) if new != old]:
+            notes.append(
+                f"{table.name}: column names repeat, so the later ones are called {listed(renamed)}."
+            )
+        self.kinds: dict[int, str | None] = {}
+        self.parts: dict[int, dict[str, str]] = defaultdict(dict)
+        """What is asked of a column, and of the places or tags of a list, in the order of the asking."""
+        own = replace(table, names=list(self.names.values()))
+        for name, kind in (table.plan.types if self.wanted is None else self.wanted).items():
+            part = PART.fullmatch(name)
+            if self.wanted is None and (
+                table.lookup(name) or not (own.search(name) or (part and own.search(part[1])))
+            ):
+                self.kinds[table.find(name, "feature")] = kind
+            elif found := own.search(name):
+                self.kinds[free[found[0]]], self.names[free[found[0]]] = kind, name
+            elif part and (found := own.search(part[1])):
+                self.kinds[free[found[0]]], self.names[free[found[0]]] = None, part[1]
+                self.parts[free[found[0]]][part[2]] = kind
+        self.order = free if self.wanted is None else list(dict.fromkeys([*self.kinds, *free]))
+
+    def frame(self, index: pd.Index) -> pd.DataFrame | None:
+        """The features of the nodes in `index`. Those past the table's end get gaps."""
+        parser, rows = Parser(self.table), len(self.table)
+
+        def read(start: int, stop: int) -> list[_Feature]:
+            return [feature for column in self.order[start:stop] for feature in self._read(parser, column)]
+
+        cost = 8 * rows if rows >= 20_000 and not self.table.peek else 1
+        if not (columns := self._kept(list(chain(*over_range(read, len(self.order), cost))))):
+            return None
+        frame = pd.DataFrame(columns, copy=False)
+        if len(index) > rows:
+            frame = frame.astype({name: float for name, kind in frame.dtypes.items() if kind.kind == "b"})
+            frame = frame.reindex(range(len(index)))
+        frame.index = index
+        return frame
+
+    def source(self, path: Path) -> Parquet | None:
+        """The features as they lie in the table's file, if all are numbers. Their first cells tell enough."""
+        table, features, columns = self.table, [], []
+        heads = Parser(replace(table, columns=list(map(table.head, range(len(table.names)))), peek=None))
+        for column in self.order:
+            head, name = table.head(column), table.names[column]
+            plain = can_stream(head.type) and head.type != "bool" and head.null_count < len(head)
+            own = self._read(
+                heads if plain and not (is_id_name(name) or is_row_number(name)) else Parser(table), column
+            )
+            if kinds := {feature.kind for feature in own if feature.values is not None}:
+                if not can_stream(head.type) or kinds & {"category", "tag"}:
+                    return None
+                columns.append(column)
+            features += [feature._replace(values=None if feature.values is None else ()) for feature in own]
+        names = [feature.name for feature in features if feature.values is not None]
+        if not names or (source := Parquet(path, columns)).shape[1] != len(names):
+            return None
+        self._kept(features)
+        source.names = names
+        return source
+
+    def _kept(self, features: list[_Feature]) -> dict[str, Any]:
+        """The values of the features that are kept. The plan and the notes get to know of all."""
+        kept = {feature.name: feature for feature in features if feature.values is not None}
+        if missing := [name for name in self.wanted or () if name not in kept]:
+            raise InputError(
+                f"{self.table.name} lacks {counted(len(missing), 'column')} that the model needs: "
+                f"{listed(missing)}. Add each, with empty cells if its values are not known."
+            )
+        check_columns(len(kept), self.table.name)
+        self.notes += _describe(self.table.name, features)
+        self.table.plan.columns = {name: kept[name].kind for name in self.wanted or kept}
+        return {name: kept[name].values for name in self.table.plan.columns}
+
+    def _read(self, parser: Parser, column: int) -> list[_Feature]:
+        table, name, kind = parser.table, self.names[column], self.kinds.get(column)
+        if kind == "ignore" or (self.wanted is not None and column not in self.kinds):
+            return [_Feature(name, None, AS_ASKED if kind else "as the model does not use them")]
+        may_list = kind is None or (kind == "number" and self.wanted is None)
+        if may_list and (lists := Lists.of(table, column, column in self.parts)):
+            return self._spread(table, column, lists)
+        if kind is None and (reason := guess.unusable(table, column)):
+            return [_Feature(name, None, reason)]
+        parsed = None if kind == "category" else parser.parse(column, required=kind is not None)
+        if parsed and (
+            kind or parsed.kind != "number" or not guess.is_padded(table.columns[column], parsed.array)
+        ):
+            return [self._number(table, column, name, parsed, kind)]
+        words, codes = distinct_words(table.text(column))
+        if kind is None and guess.is_free_text(len(words), int(np.count_nonzero(codes >= 0))):
+            return [_Feature(name, None, ID_LIKE)]
+        if kind is None and len(words) == 1 and codes.min() == 0:
+            return [_Feature(name, None, "as the same for every node")]
+        return [_Feature(name, pd.Categorical.from_codes(codes, pd.Index(words.to_pandas())), "category")]
+
+    def _spread(self, table: Table, column: int, lists: Lists) -> list[_Feature]:
+        """A column for each place in a vector, or for each tag."""
+        name, parts, width, remark = self.names[column], self.parts.get(column, {}), None, ""
+        if self.wanted is not None:  # Its other places were ignored when the model was fitted.
+            width = len(parts) + sum(
+                own.startswith(f"{name}[")
+                for own in table.saved.types
+                if own[len(name) + 1 : -1] not in parts
+            )
+        if "tag" not in parts.values() and (matrix := lists.vectors(width)) is not None:
+            return [
+                _Feature(f"{name}[{i}]", None, AS_ASKED)
+                if (kind := parts.get(str(i), width and "ignore")) == "ignore"
+                else self._number(table, column, f"{name}[{i}]", Values(values), kind or None)
+                for i, values in enumerate(matrix.T)
+            ]
+        tags = lists.tags()
+        if self.wanted is None and (not tags or guess.is_free_text(len(tags), len(lists.rows))):
+            return [_Feature(name, None, ID_LIKE if tags else "as empty")]
+        if self.wanted is None and len(tags) > MAX_TAGS:
+            tags = dict(sorted(tags.items(), key=lambda pair: -len(pair[1]))[:MAX_TAGS])
+            remark = f"as the {MAX_TAGS:,} most common tags of their column"
+        chosen = (tag for tag in (tags if self.wanted is None else parts) if parts.get(tag) != "ignore")
+        return [_Feature(f"{name}[{tag}]", lists.flags(tags.get(tag)), "tag", remark) for tag in chosen]
+
+    def _number(self, table: Table, column: int, name: str, parsed: Values, kind: str | None) -> _Feature:
+        """Numbers as the `kind` that a plan wants, or as their own. Booleans with gaps are numbers."""
+        values, found, remark = parsed
+        if (infinite := np.isinf(values)).any():
+            cell = quoted(table.columns[column][row := int(infinite.argmax())])
+            raise InputError(
+                f"{table.where(row, column)}: {cell} is not finite. Correct it or empty the cell."
+            )
+        if kind == "date" != found and not np.isnan(values).all():
+            raise InputError(
+                f"{table.about(column)} holds numbers, where the model knows dates. Write 2024-01-31."
+            )
+        if self.wanted is None or kind is None:
+            kind = "float32" if values.dtype == np.float32 else found
+        if kind == "boolean" and not ((values == 0) | (values == 1)).all():
+            kind = "number"
+        return _Feature(
+            name, values.astype(DTYPES.get(kind, float), copy=not values.flags.writeable), kind, remark
+        )
 
 
 def _describe(table: str, features: list[_Feature]) -> list[str]:
-    read: dict[str, list[str]] = defaultdict(list)
-    left_out: dict[str, list[str]] = defaultdict(list)
-    remarks: dict[str, list[str]] = defaultdict(list)
+    read, left_out, remarks = (defaultdict[str, list[str]](list) for _ in range(3))
     notes: list[str] = []
     for name, values, kind, remark in features:
-        (left_out if values is None else read)[kind].append(name)
-        if remark:
-            remarks[remark].append(name)
-        if kind == "category":
-            note_near_duplicates(values.categories, f"{table}, column {quoted(name)}", notes)
-    found = ", ".join(
-        f"{counted(len(names), f'{kind} column')} ({listed(names, 6)})" for kind, names in read.items()
-    )
+        (left_out if values is None else read)[kind.replace("float32", "number")].append(name)
+        remarks[remark].append(name)
+        notes += (
+            near_duplicates(values.categories, f"{table}, column {quoted(name)}")
+            if kind == "category"
+            else []
+        )
+    found = (f"{counted(len(names), f'{kind} column')} ({listed(names, 6)})" for kind, names in read.items())
     return [
-        *([f"{table}: the features are {found}."] if read else []),
-        *(f"{table}: read {listed(names)} {remark}." for remark, names in remarks.items()),
+        *([f"{table}: the features are {', '.join(found)}."] if read else []),
+        *(f"{table}: read {listed(names)} {remark}." for remark, names in remarks.items() if remark),
         *(f"{table}: left out {listed(names, 30)} {reason}." for reason, names in left_out.items()),
         *notes,
     ]
-
-
-def categorical(text: Column) -> Any:
-    """Text as a pandas categorical with sorted categories. Accents are composed, as in NFC."""
-    encoded = text.dictionary_encode()
-    words = pc.utf8_normalize(encoded.dictionary, "NFC")
-    categories = pc.unique(words).sort()
-    codes = pc.fill_null(pc.index_in(words, categories).take(encoded.indices), -1)
-    return pd.Categorical.from_codes(codes.to_numpy(), pd.Index(categories.to_pandas()), validate=False)
-
-
-def _flat(table: Table, used: Collection[int], notes: list[str]) -> tuple[Table, list[str]]:
-    """The unused columns under distinct names, with each list spread out; and the name each came from."""
-    names, columns, parents = [], [], []
-    for position, (name, values) in enumerate(zip(table.names, table.columns, strict=True)):
-        annotation = NEO4J.fullmatch(name)
-        if position in used or (annotation and annotation["role"] == "IGNORE"):
-            continue
-        if (
-            annotation
-            and annotation["list"]
-            and annotation["role"].lower() in ("float", "double", "int", "long")
-        ):
-            values = pc.split_pattern(table.text(position), ";")
-        elif not _is_number_list(values):
-            names.append(plain_name(name) or f"Unnamed: {position}")
-            columns.append(values)
-            parents.append(name)
-            continue
-        parts = _spread(table, position, whole(values))
-        names += (f"{plain_name(name)}[{i}]" for i in range(len(parts)))
-        columns += parts
-        parents += [plain_name(name)] * len(parts)
-    check_columns(len(names), table.name)
-    unique = distinct(names)
-    if renamed := [new for new, old in zip(unique, names, strict=True) if new != old]:
-        notes.append(f"{table.name}: column names repeat, so the later ones are called {listed(renamed)}.")
-    return replace(table, names=unique, columns=columns), parents
-
-
-def _is_number_list(values: Column) -> bool:
-    if not pa.types.is_nested(values.type) or not hasattr(values.type, "value_type"):
-        return False
-    item = values.type.value_type
-    return bool(pa.types.is_floating(item) or pa.types.is_integer(item) or pa.types.is_boolean(item))
-
-
-def _spread(table: Table, column: int, lists: Column) -> list[Column]:
-    """One column for each position in lists of equal length. Lists of whole numbers may be ids instead."""
-    lengths = pc.list_value_length(lists)
-    width = pc.max(lengths).as_py() or 0
-    check_columns(width, f"{table.name}, column {quoted(table.names[column])},")
-    odd = first(pc.and_(pc.not_equal(lengths, width), pc.not_equal(lengths, 0)))
-    if width == 0 or (odd is not None and pa.types.is_integer(lists.type.value_type)):
-        return [lists]
-    if odd is not None:
-        raise InputError(
-            f"{table.where(odd, column)}: the list has {counted(lengths[odd].as_py(), 'value')}, and others "
-            f"have {width}. Give each node a list of the same length, or none."
-        )
-    items = pc.list_flatten(lists)
-    filled = pc.fill_null(lengths, 0).to_numpy() > 0
-    starts = (np.cumsum(filled) - 1) * width
-    return [items.take(pa.array(starts + i, mask=~filled)) for i in range(width)]
-
-
-def _chosen_kinds(table: Table, parents: list[str], options: Options) -> dict[int, tuple[str, str]]:
-    """The name and kind of each column that the user or a saved model decided on."""
-    kinds = {}
-    for name, kind in options.types.items():
-        spread = [i for i, parent in enumerate(parents) if parent == name]
-        for column in spread or [table.find(name, "feature")]:
-            kinds[column] = table.names[column], kind
-    if missing := [name for name in options.columns or () if not table.search(name)]:
-        raise InputError(
-            f"{table.name} lacks {counted(len(missing), 'column')} that the model needs: {listed(missing)}. "
-            "Add each, with empty cells if its values are not known."
-        )
-    for name, kind in (options.columns or {}).items():
-        kinds[table.find(name, "feature")] = name, kind
-    return kinds
-
-
-def _unusable(table: Table, column: int) -> str | None:
-    """Why a column is no feature, whatever its cells spell."""
-    name, values = table.names[column], table.columns[column]
-    if values.null_count == len(values):
-        return "as empty"
-    if not is_scalar(values):
-        return "as neither single values nor lists of numbers"
-    if is_id_name(name) or is_row_number(name):
-        text = table.text(column)
-        fractions = matches(text, r"-?\d*[.,]\d*[1-9]\d*").true_count > len(text) / 2
-        if not fractions and pc.count_distinct(text).as_py() > 0.95 * (len(text) - text.null_count):
-            return ID_LIKE
-    return None
-
-
-def _has_leading_zeros(text: Column, parsed: Values) -> bool:
-    """Whether the column holds codes such as ``007``, which are not amounts."""
-    if not parsed.may_be_padded or text.type != pa.string() or parsed.kind != "number":
-        return False
-    if (np.modf(parsed.array[:100])[0] > 0).any():
-        return False
-    return bool(pc.any(matches(text.filter(pc.starts_with(text, "0")), r"\d\d+")).as_py())
-
-
-def _checked(table: Table, column: int, parsed: Values) -> Any:
-    if (infinite := np.isinf(parsed.array)).any():
-        row = int(infinite.argmax())
-        raise InputError(
-            f"{table.where(row, column)}: {quoted(table.columns[column][row])} is not finite. "
-            "Correct it or empty the cell."
-        )
-    if parsed.kind == "boolean" and not np.isnan(parsed.array).any():
-        return parsed.array.astype(bool)
-    return parsed.array

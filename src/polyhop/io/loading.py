@@ -1,119 +1,153 @@
-"""Load a table from a file of any format, or from a data frame."""
+"""Load a table from a file of any format, from a folder of parts, or from a data frame."""
 
+from bisect import bisect
+from contextlib import suppress
 from dataclasses import replace
-from os import PathLike
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+from zlib import crc32
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from polyhop.errors import InputError
+from polyhop.guess.layout import Hints, NoRowsError
 from polyhop.io.delimited import read_delimited
-from polyhop.io.layout import Hints
-from polyhop.io.limits import check_columns
-from polyhop.io.options import Options
 from polyhop.io.records import read_json
 from polyhop.io.sheets import read_sheet
-from polyhop.io.source import check_exists, format_of, open_bytes, reading
-from polyhop.io.table import Column, Table, from_values
-
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-
-
-def as_path(source: object) -> Path | None:
-    """The path of an existing file, if `source` is a path at all."""
-    if not isinstance(source, str | PathLike):
-        return None
-    path = Path(source).expanduser()
-    check_exists(path)
-    return path
+from polyhop.io.source import PARQUET, as_path, format_of, open_bytes, parts_of, reading, start_of
+from polyhop.tables.frames import from_arrow, from_frame, from_parquet
+from polyhop.tables.names import distinct
+from polyhop.tables.table import TEXT, Column, Table, as_array, as_text, first, is_encoded
+from polyhop.tables.wording import counted, listed
 
 
-def is_frame(source: object) -> bool:
-    """Whether `source` is a pandas or Polars frame, or an Arrow table."""
-    return hasattr(source, "columns") and hasattr(source, "__arrow_c_stream__")
-
-
-def load_table(source: Any, hints: Hints, options: Options) -> Table:
-    """Load a path or a frame."""
-    path = as_path(source)
-    if path is None:
-        if not is_frame(source):
-            raise InputError(f"The {hints.role} must be a path or a data frame; got {type(source).__name__}.")
-        name = f"The {hints.role[:-1]} table"
-        table = _from_pandas(name, source) if hasattr(source, "iloc") else _from_arrow(name, pa.table(source))
-    elif (form := format_of(path)) in (".parquet", ".pq", ".parq"):
-        table = _read_parquet(path)
-    elif form in WORKBOOKS:
-        table = read_sheet(path, hints, options.sheets[hints.role])
-    elif form in (".jsonl", ".ndjson", ".json"):
-        table = read_json(path, options.encoding)
-    elif form in (".pkl", ".pickle", ".gpickle", ".pt"):
-        raise InputError(f"{path} is a pickle, which can run code when opened. Save it as Parquet or CSV.")
+def load_table(source: Any, hints: Hints, lazily: bool = False) -> Table:
+    """Load a path or a frame. `lazily` leaves the columns of a Parquet file there until they are used."""
+    plan, saved = hints.plan, hints.saved
+    if (path := as_path(source)) is None:
+        table = from_frame(f"The {hints.role[:-1]} table", source)
     else:
-        table = read_delimited(path, hints, options.separator, options.encoding)
+        plan.checksum = crc32(start_of(path)) or None
+        if plan.checksum and plan.checksum == saved.checksum:
+            for name in "sheet", "encoding", "separator", "header":
+                setattr(plan, name, getattr(saved if getattr(plan, name) is None else plan, name))
+        table = _read_folder(path, hints) if path.is_dir() else _read_file(path, hints, lazily)
     # A separator at the end of each row makes a column with neither name nor values.
-    kept = [
-        i
-        for i, column in enumerate(table.columns)
-        if (table.names[i] and table.has_header) or column.null_count < len(column)
+    while len(table.names) > 1 and not (table.names[-1] and table.has_header) and not table.peek:
+        if table.columns[-1].null_count < len(table):
+            break
+        table = replace(table, names=table.names[:-1], columns=list(table.columns)[:-1])
+    return replace(table, plan=plan, saved=saved)
+
+
+def _read_file(path: Path, hints: Hints, lazily: bool = False) -> Table:
+    form, start = format_of(path), start_of(path)
+    # Parquet compresses inside, and is often named for that: nodes.parquet.gzip.
+    if (bare := start.startswith(b"PAR1")) or form in PARQUET:
+        with reading(path, "Parquet"):
+            if bare:
+                return from_parquet(path.name, path, lazily)
+            with open_bytes(path) as stream:
+                return from_parquet(path.name, pa.py_buffer(stream.read()))
+    if start.startswith(b"ARROW1"):
+        with reading(path, "Arrow"), pa.ipc.open_file(path) as file:
+            return from_arrow(path.name, file.read_all())
+    if form in (".jsonl", ".ndjson", ".json"):
+        return read_json(path, hints)
+    if form in (".pkl", ".pickle", ".gpickle", ".pt"):
+        raise InputError(f"{path} is a pickle, which can run code when opened. Save it as Parquet or CSV.")
+    table = (read_sheet if form in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods") else read_delimited)(
+        path, hints
+    )
+    return _without_repeated_headers(table, hints.notes) if table.has_header else table
+
+
+def _without_repeated_headers(table: Table, notes: list[str]) -> Table:
+    """Files that were joined end to end have a header each."""
+    repeats = None
+    for name, column in reversed(list(zip(table.names, table.columns, strict=True))):
+        words = column.dictionary if is_encoded(column) else column
+        if words.type != TEXT or (name and first(pc.match_substring(words, name)) is None):
+            return table
+        equal = pc.equal(pc.utf8_trim(column.cast(TEXT), '\ufeff" ').fill_null(""), name)
+        if first(repeats := equal if repeats is None else pc.and_(repeats, equal)) is None:
+            return table
+    if len(table.names) < 2 or repeats is None:
+        return table
+    notes.append(f"{table.name}: skipped {counted(int(as_array(repeats).sum()), 'repeat')} of the header.")
+    return table.take(np.flatnonzero(~as_array(repeats)))
+
+
+def _read_folder(path: Path, hints: Hints) -> Table:
+    """The parts in a folder as one table. A folder between them called ``name=value`` is a column."""
+    if (path / "_delta_log").exists():
+        raise InputError(f"{path} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
+    parts: list[Table] = []
+    own, given = hints, replace(hints.plan, header=None)
+    for file in parts_of(path):
+        with suppress(NoRowsError):
+            part = _read_file(file, own)
+            if not parts:  # A later part has the same header, or none.
+                names, plan = (
+                    part.names if part.has_header else [],
+                    replace(given, header=None if part.has_header else 0),
+                )
+            elif not part.has_header and len(part.names) == len(names):
+                part = replace(part, names=names)
+            own = Hints(
+                hints.role, replace(plan), replace(hints.plan, header=None), [], names, hints.are_nodes
+            )
+            pairs = [name.split("=", 1) for name in file.relative_to(path).parts[:-1] if "=" in name]
+            cells = {
+                unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "")
+                for k, v in pairs
+                if k not in part.names
+            }
+            columns = [*part.columns, *(as_text(pa.repeat(cell, len(part))) for cell in cells.values())]
+            parts.append(
+                replace(
+                    part,
+                    name=str(file.relative_to(path)),
+                    names=distinct([*part.names, *cells]),
+                    columns=columns,
+                )
+            )
+    if not (parts := [part for part in parts if len(part)]):
+        raise InputError(f"{path} is a folder without a table. Name a file, or a folder of its parts.")
+    names = list(dict.fromkeys(name for part in parts for name in part.names))
+    for part in parts:  # Formats with types may gain columns, or leave out empty ones.
+        if len(part.names) < len(names) and not (part.typed and len({*part.names} & {*parts[0].names}) > 1):
+            raise InputError(
+                f"{path} is a folder of different tables: {part.name} has only {listed(part.names)}, of "
+                f"{listed(names)}. Name one file."
+            )
+    starts, places = [0, *accumulate(map(len, parts))], [replace(part, columns=[]) for part in parts]
+
+    def locate(row: int) -> str:
+        return places[at := bisect(starts, row) - 1].where(row - starts[at])
+
+    hints.notes.append(f"{path.name}: joined {counted(len(parts), 'part')}.")
+    tables = [dict(zip(part.names, part.columns, strict=True)) for part in parts]
+    with reading(path, "one table"):
+        columns = [
+            _joined([own.get(name, pa.nulls(len(p))) for own, p in zip(tables, parts, strict=True)])
+            for name in names
+        ]
+    return replace(parts[0], name=path.name, names=names, columns=columns, locate=locate)
+
+
+def _joined(pieces: list[Column]) -> Column:
+    """Columns end to end, in a type that holds them all."""
+    pieces = [
+        pa.nulls(len(own)) if own.null_count == len(own) else as_text(own) if is_encoded(own) else own
+        for own in pieces
     ]
-    columns = [_decoded(table.columns[i]) if table.typed else table.columns[i] for i in kept]
-    return replace(table, names=[table.names[i] for i in kept], columns=columns)
-
-
-def _read_parquet(path: Path) -> Table:
-    import pyarrow.parquet as pq
-
-    with reading(path, "Parquet"):
-        if path.is_dir():
-            return _from_arrow(path.name, pq.read_table(path))
-        with open_bytes(path) as stream:
-            compressed = format_of(path) != path.suffix.lower()
-            file = pq.ParquetFile(pa.py_buffer(stream.read()) if compressed else path)
-        with file:
-            check_columns(file.metadata.num_columns, path)
-            return _from_arrow(path.name, file.read())
-
-
-def _from_arrow(name: str, table: pa.Table) -> Table:
-    while any(pa.types.is_struct(kind) for kind in table.schema.types):
-        table = table.flatten()
-    check_columns(table.num_columns, name)
-    return Table(name, [column.strip() for column in table.column_names], table.columns)
-
-
-def _from_pandas(name: str, frame: Any) -> Table:
-    """The columns of a frame, after its index unless that only counts the rows."""
-    import pandas as pd
-
-    check_columns(frame.shape[1], name)
-    columns = [(str(column).strip(), values) for column, values in frame.items()]
-    if frame.index.name is not None or not frame.index.equals(pd.RangeIndex(len(frame))):
-        levels = enumerate(frame.index.names)
-        own = {column for column, _ in columns}
-        columns[:0] = [(str(n or ""), frame.index.get_level_values(i)) for i, n in levels if n not in own]
-
-    def convert(values: Any) -> Column:
-        if isinstance(values.dtype, pd.SparseDtype):
-            values = values.array.to_dense()
-        elif (
-            isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.categories.dtype.kind not in "biu"
-        ):
-            values = values.array.rename_categories(str)
-        return from_values(values)
-
-    return Table(name, [column for column, _ in columns], [convert(values) for _, values in columns])
-
-
-def _decoded(column: Column) -> Column:
-    """A column in the one Arrow type that stands for its kind. Categories of numbers stay categories."""
-    kind = column.type
-    if pa.types.is_dictionary(kind) and not pa.types.is_integer(kind.value_type):
-        value = pa.string() if kind.value_type == pa.string_view() else kind.value_type
-        return _decoded(column.cast(pa.dictionary(kind.index_type, value)).cast(value))
-    if kind in (pa.large_string(), pa.string_view(), pa.null()):
-        return column.cast(pa.string())
-    if kind == pa.uuid():
-        return pa.array([value and str(value) for value in column.to_pylist()], pa.string())
-    return column.cast(pa.float32()) if kind == pa.float16() else column
+    try:
+        joined = pa.concat_tables([pa.table({"": own}) for own in pieces], promote_options="permissive")[0]
+    except pa.ArrowException:
+        return pa.chunked_array(list(map(as_text, pieces)))
+    return joined.cast(TEXT) if joined.type == pa.null() else joined

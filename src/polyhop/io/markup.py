@@ -1,171 +1,182 @@
-"""GraphML, GEXF and GML, read by networkx.
+"""GraphML, GEXF and GML. Every edge is kept as it is listed, and attributes get their types as columns do."""
 
-Each file is first adjusted so that networkx keeps every edge as it is listed, and leaves attributes as
-text: they then get their types as the columns of any table do.
-"""
-
-import io
 import re
-import warnings
-from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
-import pyarrow.compute as pc
 
 from polyhop.errors import InputError
-from polyhop.io.edges import Edges, read_weights, weight_column
-from polyhop.io.nodes import row_ids
-from polyhop.io.options import Options
+from polyhop.guess.keys import AreNodes, graph_ids
+from polyhop.io.edges import Edges, read_weights
 from polyhop.io.records import from_records
 from polyhop.io.source import format_of, open_bytes, read_utf8, reading
-from polyhop.io.table import Table, every, is_scalar, matches
-from polyhop.io.wording import counted, quoted
+from polyhop.tables.ids import row_ids
+from polyhop.tables.plan import Plan, TablePlan
+from polyhop.tables.wording import counted, quoted
 
 FORMATS = {".graphml": "GraphML", ".graphmlz": "GraphML", ".gexf": "GEXF", ".gml": "GML"}
-NAMESPACES = {"GraphML": "http://graphml.graphdrawing.org/xmlns", "GEXF": "http://www.gexf.net/1.2draft"}
-DRAWING = ("viz", "graphics", "LabelGraphics", "shape_type")
+
+
+class _Listing(NamedTuple):
+    """Each node as its id and attributes; each edge as its ends, whether it is directed, and attributes."""
+
+    nodes: list[tuple[Any, dict[str, Any]]]
+    edges: list[tuple[Any, Any, bool, dict[str, Any]]]
+    directed: bool
 
 
 def read_markup(
-    path: Path, options: Options, is_node: Callable[[str], bool] | None, notes: list[str]
+    path: Path,
+    link: TablePlan,
+    before: TablePlan,
+    plan: Plan,
+    saved: Plan,
+    are_nodes: AreNodes | None,
+    notes: list[str],
 ) -> Edges:
-    """Read a graph with its node attributes. `is_node` searches the node table, if there is one."""
-    form = FORMATS[format_of(path)]
-    with reading(path, form), warnings.catch_warnings(action="ignore"):
-        graph, directed = _gml(path, options, notes) if form == "GML" else _xml(path, form, notes)
-    if len(graph) == 0:
+    """Read a graph with its attributes. `link` is its part of the `plan`, and was `before` in `saved`."""
+    with reading(path, form := FORMATS[format_of(path)]):
+        listed, pairs, declared = (
+            _gml(read_utf8(path, link, before, notes, False)[:].decode()) if form == "GML" else _xml(path)
+        )
+    position: dict[Any, int] = {}
+    for node, _ in listed:
+        if node is None or node in position:
+            fault = "a node has no id" if node is None else f"the node id {quoted(node)} is repeated"
+            raise InputError(f"{path}: {fault}. Give each node an id of its own.")
+        position[node] = len(position)
+    if not listed:
         raise InputError(f"{path} has no nodes. Export it again.")
-    defaults = graph.graph.get("node_default", {})
-    records = (_record({"id": node}, defaults | data) for node, data in graph.nodes(data=True))
-    names = list(graph)
-    nodes = replace(
-        from_records(path.name, records), typed=False, locate=lambda i: f"node {quoted(names[i])}"
+    for number, end in (
+        (i, end) for i, pair in enumerate(pairs, 1) for end in pair[:2] if end not in position
+    ):
+        raise InputError(f"{path}, edge {number}: the node {quoted(end)} is not declared. Add it.")
+    link.declared = any(pair[2] for pair in pairs) if pairs else declared
+    if link.declared and (
+        back := [(v, u, True, data) for u, v, directed, data in pairs if not directed and u != v]
+    ):
+        notes.append(f"{path.name}: some edges are directed, so the {len(back):,} others run both ways.")
+        pairs += back
+    if (
+        link.directed is None
+    ):  # The edges of an undirected file have no order, unless that was asked of one before.
+        link.directed = (
+            link.declared
+            if before.directed is None or (not link.declared and before.declared is not False)
+            else before.directed
+        )
+    table = from_records(path.name, (_record({"source": u, "target": v}, data) for u, v, _, data in pairs))
+    table = replace(table, typed=False, locate=lambda i: f"edge {i + 1}", plan=link, saved=before)
+    weights = read_weights(
+        table, (0, 1), f"{'directed' if link.directed else 'undirected'} edges", notes, gap=1
     )
-    nodes = _ids_first(nodes, _id_column(nodes, form, options, is_node, notes))
-    pairs = list(graph.edges(data=True))
-    position = {node: i for i, node in enumerate(names)}
     sources, targets = (np.array([position[pair[end]] for pair in pairs], np.int32) for end in (0, 1))
-    defaults = graph.graph.get("edge_default", {})
-    records = (_record({"source": u, "target": v}, defaults | data) for u, v, data in pairs)
-    table = replace(from_records(path.name, records), typed=False, locate=lambda i: f"edge {i + 1}")
-    column = weight_column(table, (0, 1), options) if pairs else None
-    weights = None
-    if column is not None:
-        table.columns[column] = pc.fill_null(table.text(column), "1")
-        weights = read_weights(table, column, (0, 1), options, notes)
-    directed = directed if options.directed is None else options.directed
-    notes.append(
-        f"{path.name}: {'directed' if directed else 'undirected'} edges, "
-        + ("without weights." if column is None else f"weighted by {quoted(table.names[column])}.")
+
+    nodes = from_records(path.name, (_record({"id": node}, data) for node, data in listed))
+    nodes = replace(
+        nodes,
+        typed=False,
+        locate=lambda i: f"node {quoted(listed[i][0])}",
+        plan=plan.nodes,
+        saved=saved.nodes,
     )
-    ids = row_ids(nodes, 0)
-    return Edges(path.name, ids, sources, targets, weights, directed, table.where, True, attributes=nodes)
+    reserved = nodes.lookup(*plan.label or saved.label or ())
+    if are_nodes or (column := nodes.chosen("id")) is None:
+        column = graph_ids(nodes, reserved, form == "GML", are_nodes)
+    if not are_nodes:
+        plan.nodes.id = nodes.names[column]
+    if column:
+        advice = "" if are_nodes else "; `id='id'` takes the file's own"
+        notes.append(f"{nodes.name}: the node ids are in {quoted(nodes.names[column])}{advice}.")
+    # The chosen ids take the place of the file's own. GEXF writers copy those into a label.
+    copies = [i for i in nodes.search("label", "name") if nodes.columns[i].equals(nodes.columns[column])]
+    order = [column, *(i for i in range(1, len(nodes.names)) if i not in (column, *copies))]
+    nodes = replace(nodes, names=[nodes.names[i] for i in order], columns=[nodes.columns[i] for i in order])
+    where = replace(table, columns=[]).where
+    return Edges(
+        path.name,
+        row_ids(nodes, 0),
+        sources,
+        targets,
+        weights,
+        link.directed,
+        where,
+        ordered=True,
+        nodes=nodes,
+    )
 
 
 def _record(head: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in attributes.items() if name not in DRAWING and value != ""}
-    return head | {f"{name}_2" if name in head else name: value for name, value in kept.items()}
+    kept = ((name, value) for name, value in attributes.items() if name not in ("graphics", "LabelGraphics"))
+    return head | {
+        f"{name}_2" if name in head else name: value for name, value in kept if value not in ("", None)
+    }
 
 
-def _id_column(
-    nodes: Table, form: str, options: Options, is_node: Callable[[str], bool] | None, notes: list[str]
-) -> int:
-    """The file's own ids, or else the names beside them where those ids are mere numbering."""
-    if is_node is None and options.id is not None:
-        return nodes.find(options.id, "id")
-    own = nodes.text(0)
-    names = [i for name in ("name", "label") if name != options.label for i in nodes.search(name)]
-    names = [i for i in names if is_scalar(nodes.columns[i])]
-    names = [i for i in names if pc.count_distinct(nodes.text(i)).as_py() == len(nodes)]
-    choices = [*names, 0] if form == "GML" or every(matches(own, r"n\d+")) else [0, *names]
-    column = next((i for i in choices if is_node is None or is_node(nodes.text(i)[0].as_py())), choices[0])
-    if column:
-        advice = "" if is_node else "; `id='id'` takes the file's own"
-        notes.append(f"{nodes.name}: the node ids are in {quoted(nodes.names[column])}{advice}.")
-    return column
-
-
-def _ids_first(nodes: Table, column: int) -> Table:
-    """Put the chosen ids in place of the file's own, and drop the label that GEXF writers copy from them."""
-    copies = [i for i in nodes.search("label") if nodes.columns[i].equals(nodes.columns[column])]
-    order = [column, *(i for i in range(1, len(nodes.names)) if i not in (column, *copies))]
-    return replace(nodes, names=[nodes.names[i] for i in order], columns=[nodes.columns[i] for i in order])
-
-
-def _gml(path: Path, options: Options, notes: list[str]) -> tuple[Any, bool]:
+def _gml(text: str) -> _Listing:
     import networkx as nx
 
-    text = read_utf8(path, options.encoding, notes, lines=False)[:].decode()
+    # networkx takes 1e-05 for 1, as GML wants a point. It also merges and turns the edges of other graphs.
+    text = re.sub(
+        r'("[^"]*"|#[^\r\n]*)|(?<![\w.])(\d+)(?=[eE][+-]?\d)', lambda own: own[1] or own[2] + ".0", text
+    )
     bare = re.sub(r'"[^"]*"|#[^\r\n]*', lambda found: " " * len(found[0]), text)
     if not (start := re.search(r"\bgraph\s*\[", bare)):
         raise ValueError("it has no graph [ ... ]")
-    forced = f"{text[: start.end()]} multigraph 1 directed 1 {text[start.end() :]}"
-    return nx.parse_gml(forced, label=None), bool(re.search(r"\bdirected\s+1\b", bare))
+    graph = nx.parse_gml(f"{text[: start.end()]} multigraph 1 directed 1 {text[start.end() :]}", label=None)
+    directed = bool(re.search(r"\bdirected\s+1\b", bare))
+    return _Listing(
+        list(graph.nodes(data=True)),
+        [(u, v, directed, data) for u, v, data in graph.edges(data=True)],
+        directed,
+    )
 
 
-def _xml(path: Path, form: str, notes: list[str]) -> tuple[Any, bool]:
-    import networkx as nx
-
+def _xml(path: Path) -> _Listing:
+    """networkx merges repeated nodes, drops some defaults and lets a label hide an attribute of that name."""
     with open_bytes(path) as stream:
         root = ElementTree.fromstring(stream.read().lstrip())
-    own = root.tag[: root.tag.find("}") + 1]
     for element in root.iter():
-        element.tag = element.tag.removeprefix(own)
-        if element.tag == "key":
-            element.attrib.setdefault("attr.name", element.get("id", ""))
-            element.set("attr.type", "string")
-        elif element.tag == "attribute":
-            element.set("type", "string")
-    graphs = root.findall("graph")
-    if len(graphs) != 1:
+        element.tag = element.tag.rpartition("}")[2]
+    if root.find(".//node/graph") is not None or root.find(".//hyperedge") is not None:
+        raise InputError(f"{path} nests graphs inside nodes, or has hyperedges. Export it as a plain graph.")
+    if len(graphs := root.findall("graph")) != 1:
         raise ValueError(f"it holds {counted(len(graphs), 'graph')}, and must hold one")
-    _check_nodes(path, root)
-    directed = _direct_edges(graphs[0], form, path.name, notes)
-    root.set("xmlns", NAMESPACES[form])
-    data = io.BytesIO(ElementTree.tostring(root))
-    del root, graphs
-    graph = nx.read_graphml(data, force_multigraph=True) if form == "GraphML" else nx.read_gexf(data)
-    for *_, attributes in graph.edges(data=True):
-        attributes.pop("id", None)
-    return graph, directed
+    default = graphs[0].get("edgedefault") or graphs[0].get("defaultedgetype", "undirected")
+    one_way = ("directed", "true", "1")
 
+    def described(kind: str) -> Iterator[tuple[dict[str, str], dict[str, Any]]]:
+        """The XML attributes of each node or edge, and the data that the file declares for it."""
+        keys = [key for key in root.iter("key") if key.get("for", "all") in (kind, "all")]
+        keys += root.findall(f".//attributes[@class='{kind}']/attribute")
+        every = [*root.iter("key"), *keys]
+        names = {
+            key.get("id"): key.get("attr.name") or key.get("title") or key.get("id", "") for key in every
+        }
+        defaults = {names[key.get("id")]: key.findtext("default") for key in keys}
+        for element in graphs[0].iter(kind):
+            data = defaults | {
+                names[own.get("key")]: own.text for own in element.findall("data") if not len(own)
+            }
+            data |= {
+                names[own.get("for", own.get("id"))]: own.get("value")
+                for own in element.findall("attvalues/attvalue")
+            }
+            # What the file draws yields its name to a declared attribute.
+            shown = element.get("label") or element.findtext(".//NodeLabel")
+            drawn = {"name" if "label" in defaults else "label": shown, "weight": element.get("weight")}
+            yield (
+                element.attrib,
+                {name: value for name, value in [*drawn.items(), *data.items()] if value is not None},
+            )
 
-def _check_nodes(path: Path, root: ElementTree.Element) -> None:
-    """networkx would merge repeated nodes, add undeclared ones and skip nested ones, all without a word."""
-    declared = Counter(node.get("id") for node in root.iter("node"))
-    for node, count in declared.items():
-        if node is None or count > 1:
-            fault = "a node has no id" if node is None else f"the node id {quoted(node)} is repeated"
-            raise InputError(f"{path}: {fault}. Give each node an id of its own.")
-    for number, edge in enumerate(root.iter("edge"), 1):
-        for end in edge.get("source"), edge.get("target"):
-            if end not in declared:
-                raise InputError(f"{path}, edge {number}: the node {quoted(end)} is not declared. Add it.")
-    if root.find(".//node/graph") is not None:
-        raise InputError(f"{path} nests graphs inside nodes. Ungroup them, and export it again.")
-
-
-def _direct_edges(graph: ElementTree.Element, form: str, name: str, notes: list[str]) -> bool:
-    """Mark every edge as directed, so that its ends keep their order. Return whether any was."""
-    whole, single = ("edgedefault", "directed") if form == "GraphML" else ("defaultedgetype", "type")
-    default = graph.get(whole, "undirected")
-    graph.set(whole, "directed")
-    edges = list(graph.iter("edge"))
-    both_ways = [edge for edge in edges if edge.attrib.pop(single, default) not in ("directed", "true", "1")]
-    if 0 < len(both_ways) < len(edges):
-        notes.append(f"{name}: some edges are directed, so the {len(both_ways):,} others run both ways.")
-        parent = graph if form == "GraphML" else graph.findall("edges")[0]
-        for edge in both_ways:
-            if (source := edge.attrib["source"]) != (target := edge.attrib["target"]):
-                edges.append(
-                    ElementTree.SubElement(parent, "edge", edge.attrib, source=target, target=source)
-                )
-                edges[-1].extend(edge)
-    for number, edge in enumerate(edges):
-        edge.set("id", str(number))
-    return len(both_ways) < len(edges) if edges else default == "directed"
+    nodes = [(own.get("id"), data) for own, data in described("node")]
+    edges = [
+        (own.get("source"), own.get("target"), own.get("directed", own.get("type", default)) in one_way, data)
+        for own, data in described("edge")
+    ]
+    return _Listing(nodes, edges, default in one_way)

@@ -8,28 +8,32 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from polyhop.errors import InputError
-from polyhop.io.layout import Layout, Row
-from polyhop.io.limits import MAX_LINE_BYTES
+from polyhop.guess.layout import Layout, Row
+from polyhop.io.decimals import split_numbers
 from polyhop.io.numbering import factorize_batches
 from polyhop.io.source import Bytes, as_cell, long_line
-from polyhop.io.table import Column, first
-from polyhop.io.wording import counted, quoted
 from polyhop.kernels.threads import run_tasks
+from polyhop.tables.limits import MAX_LINE_BYTES
+from polyhop.tables.table import TEXT, Column, first
+from polyhop.tables.wording import counted, quoted
 
 BATCH_CELLS = 1 << 19
 BLOCK_BYTES = 1 << 21
 BLOCK_BYTES_PER_COLUMN = 1 << 13
-MIN_BLOCKS_TO_ENCODE = 4
+MIN_BLOCKS = 4
+"""A file of fewer blocks does not repay compiled code."""
 
 
 @dataclass(frozen=True)
@@ -92,66 +96,74 @@ class Text:
         return bool(pc.match_substring_regex(as_cell(self.data, offset), pattern)[0].as_py())
 
 
-def parse(text: Text, layout: Layout, ids: Sequence[int], notes: list[str]) -> list[Column]:
-    """The columns of the table, as text.
+def parse(
+    text: Text, layout: Layout, ids: Sequence[int], numbers: list[int], notes: list[str]
+) -> list[Column]:
+    """The columns of the table as text, or as floats for those of `numbers` if they all are.
 
     In a large file the columns `ids` come back encoded with one dictionary, and their text is never held
     in full.
     """
-    width = len(layout.names)
-    if layout.start is None:
-        return [pa.array([], pa.string()) for _ in range(width)]
-    offset = sum(len(line.encode()) for line in islice(text.lines(), layout.start - 1))
-    plain = (
-        text.data.find(b'"', offset) < 0
-        if text.separator == " "
-        else not text.quotes or text.has_plain_quotes(offset)
-    )
-    if plain:
-        try:
-            return _parse_quickly(text, offset, width, ids)
-        except pa.ArrowInvalid:
-            pass
+    if not layout.body:
+        return [pa.array([], TEXT) for _ in layout.names]
+    offset = sum(len(line.encode()) for line in islice(text.lines(), layout.body[0].line - 1))
+    spaced = text.separator == " "
+    if text.data.find(b'"', offset) < 0 if spaced else not text.quotes or text.has_plain_quotes(offset):
+        with suppress(pa.ArrowInvalid):
+            return _parse_quickly(text, offset, len(layout.names), ids, numbers)
     return _parse_carefully(text, layout, notes)
 
 
-def _parse_quickly(text: Text, offset: int, width: int, ids: Sequence[int]) -> list[Column]:
-    cuts, size = [offset], max(BLOCK_BYTES, width * BLOCK_BYTES_PER_COLUMN)
+def _parse_quickly(
+    text: Text, offset: int, width: int, ids: Sequence[int], numbers: list[int]
+) -> list[Column]:
+    cuts, size = [offset], max(BLOCK_BYTES, (width - len(numbers)) * BLOCK_BYTES_PER_COLUMN)
     while cuts[-1] < len(text.data):
         cuts.append(text.data.find(b"\n", cuts[-1] + size) + 1 or len(text.data))
-    blocks = list(pairwise(cuts))
-    names = [str(i) for i in range(width)]
-    splitting = pyarrow.csv.ParseOptions(delimiter=text.separator, quote_char=text.quotes and '"')
+    blocks = [np.frombuffer(text.data, np.uint8)[start:stop] for start, stop in pairwise(cuts)]
+    large, floats = len(blocks) >= MIN_BLOCKS, {}
+    if numbers and large:
+        if (
+            text.separator == " "
+            or not text.quotes
+            or not (split := split_numbers(blocks, text.separator, width, numbers))
+        ):
+            return _parse_quickly(text, offset, width, ids, [])
+        floats, blocks = dict(zip(numbers, map(pa.array, split[0]), strict=True)), split[1]
+    names = [str(i) for i in range(width) if i not in floats]
+    splitting = pyarrow.csv.ParseOptions(
+        delimiter=text.separator, quote_char=text.quotes and '"', ignore_empty_lines=not floats
+    )
     converting = pyarrow.csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.string()),
-        null_values=[""],
-        strings_can_be_null=True,
-        check_utf8=False,
+        check_utf8=False, column_types=dict.fromkeys(names, TEXT), null_values=[""], strings_can_be_null=True
     )
 
-    def load(block: tuple[int, int]) -> pa.Table:
-        data = pa.py_buffer(text.data)[slice(*block)]
-        if text.separator == " ":
-            data = pa.py_buffer(_single_spaced(data.to_pybytes()))
+    def load(at: int) -> pa.Table:
+        data = pa.py_buffer(_single_spaced(blocks[at].tobytes()) if text.separator == " " else blocks[at])
         reading = pyarrow.csv.ReadOptions(
             use_threads=False, block_size=min(len(data) + 1, 1 << 30), column_names=names
         )
-        return _without_blank_rows(pyarrow.csv.read_csv(data, reading, splitting, converting))
+        table = pyarrow.csv.read_csv(data, reading, splitting, converting)
+        return table if floats else _without_blank_rows(table)
 
-    if not ids or len(blocks) < MIN_BLOCKS_TO_ENCODE:
-        return list(pa.concat_tables(run_tasks(load, blocks)).columns)
+    if not ids or not large:
+        table = pa.concat_tables(run_tasks(load, range(len(blocks))))
+        if floats and table[0].null_count:  # Such a row may be nothing but separators.
+            return _parse_quickly(text, offset, width, ids, [])
+        texts = iter(table.columns)
+        return [floats[i] if i in floats else next(texts) for i in range(width)]
     others = {}
 
-    def load_ids(block: tuple[int, int]) -> list[Column]:
+    def load_ids(block: int) -> list[Column]:
         table = load(block)
         others[block] = table.drop_columns([names[i] for i in ids])
         return [table[i].fill_null("") if table[i].null_count else table[i] for i in ids]
 
-    values, codes = factorize_batches(load_ids, blocks)
+    values, codes = factorize_batches(load_ids, range(len(blocks)))
     encoded = {
         i: pa.DictionaryArray.from_arrays(own, values, safe=False) for i, own in zip(ids, codes, strict=True)
     }
-    rest = pa.concat_tables(others[block] for block in blocks)
+    rest = pa.concat_tables(others[block] for block in sorted(others))
     return [encoded[i] if i in encoded else rest[name] for i, name in enumerate(names)]
 
 
@@ -176,7 +188,7 @@ def _parse_carefully(text: Text, layout: Layout, notes: list[str]) -> list[Colum
     width = len(layout.names)
     least = max((i + 1 for i, name in enumerate(layout.names) if name), default=width)
     chunks: list[list[Column]] = [[] for _ in range(width)]
-    rows = text.rows(layout.start or 1)
+    rows = text.rows(layout.body[0].line)
     while batch := list(islice(rows, max(1000, BATCH_CELLS // width))):
         for line, cells in batch:
             if len(cells) < least or any(cells[width:]):
@@ -189,8 +201,8 @@ def _parse_carefully(text: Text, layout: Layout, notes: list[str]) -> list[Colum
             if len(cells) < width:
                 cells += [""] * (width - len(cells))
         for chunk, column in zip(chunks, zip(*(row.cells for row in batch), strict=False), strict=False):
-            chunk.append(pa.array([cell or None for cell in column], pa.string()))
-    columns = [pa.chunked_array(chunk, pa.string()) for chunk in chunks]
+            chunk.append(pa.array([cell or None for cell in column], TEXT))
+    columns = [pa.chunked_array(chunk, TEXT) for chunk in chunks]
     for name, column in zip(layout.names, columns, strict=True):
         if (row := first(pc.match_substring_regex(column, "[\r\n]"))) is not None:
             notes.append(

@@ -1,22 +1,26 @@
 """`read`: the one way from files and frames to a `Dataset`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from polyhop.dataset import Dataset
-from polyhop.errors import InputError
-from polyhop.io.assembly import assemble
-from polyhop.io.options import Options
+from polyhop.errors import InputError, check_choice
+from polyhop.io.assembly import Reading
+from polyhop.tables.plan import TYPES, Plan, TablePlan
 
 
 def read(
     edges: Any,
     nodes: Any = None,
-    label: str | None = None,
+    label: str | Sequence[str] | None = None,
     weighted: bool | None = None,
     *,
     labels: Any = None,
     features: Any = None,
+    plan: Mapping[str, Any] | None = None,
+    task: str | None = None,
     id: str | None = None,
     split: str | int | None = None,
     unlabeled: Any = None,
@@ -24,8 +28,9 @@ def read(
     target: str | None = None,
     weight: str | None = None,
     directed: bool | None = None,
-    merge: str = "max",
-    unknown: str = "error",
+    bipartite: bool | None = None,
+    merge: str | None = None,
+    unknown: str | None = None,
     types: Mapping[str, str] | None = None,
     columns: Mapping[str, str] | None = None,
     classes: Iterable[Any] | None = None,
@@ -42,56 +47,48 @@ def read(
 ) -> Dataset:
     """Read a graph, with the features and labels of its nodes.
 
-    Whatever is not given is guessed, and each guess is told in the result's ``notes``. A column is named as
-    in its header, in any letter case, or by its number from 1.
+    Whatever is not given is guessed. The result's ``notes`` tell each choice, and its ``plan`` records them.
+    A column is named as in its header, in any letter case, or by its number from 1.
 
     Parameters
     ----------
     edges : path, data frame, or anything that `Graph` takes
-        A table (text, Parquet, JSON Lines or a workbook), or Matrix Market, GraphML, GML, GEXF or ``.npz``.
+        A table (a file, or a folder of parts), or Matrix Market, GraphML, GML, GEXF or ``.npz``.
     nodes : path or data frame, optional
         A table with one row per node, which sets their order. An array stands for `features`.
-    label : str, optional
-        The column of labels. An empty cell is unlabeled.
+    label : str or list of str, optional
+        The column of labels, or a yes-or-no column for each tag. An empty cell is unlabeled.
     weighted : bool, optional
         False ignores weights; True insists on them.
-    labels : path, data frame or array, optional
-        Ids and labels in a table of their own, or one label for each node.
-    features : path, array or sparse matrix, optional
-        One row per node, in place of the node table's columns.
-    id : str, optional
-        The column of node ids. By default, the one that holds the ids in the edges.
+    labels, features : path, data frame or array, optional
+        Labels in a table of their own; features in place of the node table's. An array has a row per node.
+    plan : dict, optional
+        The ``plan`` of an earlier read, to be repeated wherever no other argument is given.
+    task : {"class", "number", "tags"}, optional
+    id, source, target, weight : str, optional
+        The column of node ids, and columns of the edge table.
     split : str or int, optional
-        A column of train, validation and test; or the number of a split in a benchmark ``.npz``.
+        A column of train, validation and test; the number of a set of masks; or ``""`` for none.
     unlabeled : value or list of values, optional
         Labels that mean unlabeled. ``""`` says that only empty cells do.
-    source, target, weight : str, optional
-        Columns of the edge table.
     directed : bool, optional
         By default a table is undirected, and a graph file or matrix is as it says.
-    merge : {"max", "sum", "mean"}
+    bipartite : bool, optional
+        Whether the two ends are different kinds of thing, even where their ids are equal.
+    merge : {"max", "sum", "mean"}, default "max"
         The weight of an undirected edge that is listed in both directions.
-    unknown : {"error", "drop", "add"}
+    unknown : {"error", "drop", "add"}, default "error"
         What to do with an id that the node table lacks.
-    types : mapping, optional
-        "number", "category" or "ignore" for some columns. Dates and booleans count as numbers.
-    columns : mapping, optional
-        As `types`, but these columns are required and no others are used: what a saved model needs.
+    types, columns : mapping, optional
+        "number", "category" or "ignore" for some columns. `columns` are required, and no others are used.
     classes : sequence, optional
         A saved model's classes. A label that spells one becomes that class.
-    separator, encoding : str, optional
-        Of the text files.
-    decimal : {".", ","}, optional
-    dates : {"day-first", "month-first"}, optional
+    separator, encoding, decimal, dates : str, optional
+        How text is written. `dates` is "day-first", "month-first" or "year-first".
     edges_header, nodes_header, labels_header : int, optional
         The line that holds the header, or 0 if there is none.
     edges_sheet, nodes_sheet, labels_sheet : str, optional
         The sheet of a workbook.
-
-    Returns
-    -------
-    Dataset
-        Features from a table are a pandas frame, indexed by id, of numbers, booleans and categories.
 
     Raises
     ------
@@ -107,36 +104,41 @@ def read(
     >>> data.graph, data.labels.tolist(), data.features["age"].tolist()
     (Graph(3 nodes, 2 edges, undirected), ['a', None, 'b'], [31.0, 45.0, nan])
     """
-    headers = {"edges": edges_header, "nodes": nodes_header, "labels": labels_header}
-    if any(line is not None and (not isinstance(line, int) or line < 0) for line in headers.values()):
-        raise InputError("A header is given as the number of its line, or as 0 if there is none.")
-    if unlabeled is not None:
-        many = isinstance(unlabeled, Iterable) and not isinstance(unlabeled, str)
-        unlabeled = [str(value) for value in (unlabeled if many else [unlabeled])]
-    options = Options(
-        label=_name(label),
-        weighted=None if weighted is None else bool(weighted),
-        id=_name(id),
-        split=_name(split),
-        unlabeled=unlabeled,
-        source=_name(source),
-        target=_name(target),
-        weight=_name(weight),
-        directed=directed,
-        merge=merge,
-        unknown=unknown,
-        types={str(name): kind for name, kind in (types or {}).items()},
-        columns=columns,
-        classes=None if classes is None else list(classes),
-        separator=separator,
-        decimal=decimal,
-        dates=dates,
-        encoding=encoding,
-        headers=headers,
-        sheets={"edges": edges_sheet, "nodes": nodes_sheet, "labels": labels_sheet},
+    return Reading(plan_of(locals()), Plan.from_dict(plan)).dataset(edges, nodes, labels, features)
+
+
+def plan_of(options: Mapping[str, Any]) -> Plan:
+    """The plan in which only the choices of these arguments of `read` are made."""
+
+    def texts(name: str) -> list[str] | None:
+        many = isinstance(value := options.get(name), Iterable) and not isinstance(value, str)
+        return None if value is None else [str(own) for own in (value if many else [value])]
+
+    def text(name: str) -> str | None:
+        return None if options.get(name) is None else str(options[name])
+
+    def table(role: str, **own: Any) -> TablePlan:
+        if not isinstance(header := options.get(f"{role}_header") or 0, int) or header < 0:
+            raise InputError("A header is given as the number of its line, or as 0 if there is none.")
+        own |= {name: options.get(f"{role}_{name}") for name in ("header", "sheet")}
+        own |= {name: text(name) for name in ("separator", "encoding", "decimal", "dates")}
+        return TablePlan(**own)
+
+    types, columns = (
+        {str(k): v for k, v in (options.get(name) or {}).items()} for name in ("types", "columns")
     )
-    return assemble(edges, nodes, labels, features, options)
-
-
-def _name(column: object) -> str | None:
-    return None if column is None else str(column)
+    for name, kind in (types | columns).items():
+        check_choice(f"The type of {name!r}", kind, TYPES)
+    flags = {
+        name: bool(options[name])
+        for name in ("weighted", "directed", "bipartite")
+        if options.get(name) is not None
+    }
+    link = table("edges", **flags, **{name: text(name) for name in ("source", "target", "weight", "merge")})
+    nodes = table(
+        "nodes", id=text("id"), types=types, columns=None if options.get("columns") is None else columns
+    )
+    given = options.get("classes")
+    classes = None if given is None else [own.item() if isinstance(own, np.generic) else own for own in given]
+    target = texts("label") or None, text("task"), texts("unlabeled"), classes, text("split")
+    return Plan([link], nodes, table("labels"), text("unknown"), *target)

@@ -13,13 +13,14 @@ import pyarrow as pa
 import pyarrow.json
 
 from polyhop.errors import InputError
-from polyhop.io.limits import MAX_CELLS, MAX_NESTING, check_columns, check_limit
+from polyhop.guess.layout import Hints
 from polyhop.io.source import format_of, read_utf8
-from polyhop.io.table import Table, from_values
-from polyhop.io.wording import quoted
+from polyhop.tables.frames import from_values, is_vector
+from polyhop.tables.limits import MAX_NESTING, check_columns
+from polyhop.tables.table import Table
+from polyhop.tables.wording import quoted
 
 SAMPLE_LINES = 1000
-SPARSE_ADVICE = "Give the records the same fields, and save sparse features as .npz."
 
 
 def from_records(name: str, records: Iterable[Mapping[str, Any]]) -> Table:
@@ -31,10 +32,7 @@ def from_records(name: str, records: Iterable[Mapping[str, Any]]) -> Table:
             column = columns.get(field)
             if column is None:
                 column = columns[field] = []
-                check_columns(len(columns), name)
-                check_limit(
-                    len(columns) * count - 100 * filled, MAX_CELLS, name, "empty cells", SPARSE_ADVICE
-                )
+                check_columns(len(columns), name, count, filled)
             filled += 1
             if len(column) < count:
                 column += [None] * (count - 1 - len(column))
@@ -49,19 +47,18 @@ def _flatten(
     if depth > MAX_NESTING:
         raise InputError(f"{name} nests records more than {MAX_NESTING} deep, which is the limit.")
     for field, value in record.items():
-        if isinstance(value, dict):
+        if isinstance(value, dict) and not is_vector(value):
             yield from _flatten(name, value, f"{path}{field}.", depth + 1)
         else:
             yield f"{path}{field}", value
 
 
-def read_json(path: Path, encoding: str | None) -> Table:
+def read_json(path: Path, hints: Hints) -> Table:
     """Read one object from each line, or a list of objects."""
-    notes: list[str] = []
-    data = read_utf8(path, encoding, notes, lines=format_of(path) != ".json")
+    data = read_utf8(path, hints.plan, hints.saved, hints.notes, lines=format_of(path) != ".json")
     if re.match(rb"\s*\[", data):
         table = from_records(path.name, (_record(path, item, 1) for item in _parse(path, data[:], 1)))
-        return replace(table, locate=lambda row: f"record {row + 1}", notes=notes)
+        return replace(table, locate=lambda row: f"record {row + 1}")
 
     def lines() -> Iterator[tuple[int, str]]:
         text = io.TextIOWrapper(pa.BufferReader(data), encoding="utf-8")
@@ -81,7 +78,7 @@ def read_json(path: Path, encoding: str | None) -> Table:
             )
         except pa.ArrowException:
             table = from_records(path.name, records())
-    return replace(table, locate=lambda row: f"line {next(islice(lines(), row, None))[0]}", notes=notes)
+    return replace(table, locate=lambda row: f"line {next(islice(lines(), row, None))[0]}")
 
 
 def _parse(path: Path, data: str | bytes, line: int) -> Any:

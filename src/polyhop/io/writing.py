@@ -1,25 +1,22 @@
 """Write a frame as CSV, TSV or Parquet."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
 from polyhop.files import atomic
-from polyhop.io.names import distinct
-from polyhop.io.source import create, format_of
-from polyhop.io.table import Column, as_text, first, from_values, matches, whole
-from polyhop.io.wording import counted, listed, quoted
+from polyhop.io.source import format_of, open_bytes
 from polyhop.kernels.threads import run_tasks, thread_count
 from polyhop.progress import track
+from polyhop.tables.frames import from_values
+from polyhop.tables.names import distinct
+from polyhop.tables.table import TEXT, Column, as_text, first, matches, whole
+from polyhop.tables.wording import counted, listed, quoted
 from polyhop.types import StrPath
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst")
@@ -102,18 +99,18 @@ def _is_number(column: Column) -> bool:
 def _write_text(names: list[str], columns: list[Column], path: Path) -> list[str]:
     separator = SEPARATORS[format_of(path)]
     escaped: list[str] = []
-    header = separator.join(_cells(pa.array(names, pa.string()), escaped).to_pylist())
+    header = separator.join(_cells(pa.array(names, TEXT), escaped).to_pylist())
     columns = [column if _is_number(column) else _cells(as_text(column), escaped) for column in columns]
     rows = len(columns[0]) if columns else 0
     step = max(1000, BLOCK_CELLS // max(len(columns), 1))
 
     def format_block(start: int) -> Any:
-        cells = [column[start : start + step].cast(pa.string()) for column in columns]
-        lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+        cells = [column[start : start + step].cast(TEXT) for column in columns]
+        lines = _joined(*cells, between=separator)
         block = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-        return pc.binary_join(block, "\n")[0].as_buffer()
+        return pc.binary_join(block, pa.scalar("\n", TEXT))[0].as_buffer()
 
-    with create(path) as stream:
+    with open_bytes(path, "wb") as stream:
         stream.write(f"{header}\n".encode())
         stride = step * thread_count()
         for start in track(range(0, rows, stride), f"Writing {path.name}"):
@@ -134,10 +131,15 @@ def _cells(text: Column, escaped: list[str]) -> Column:
     if first(formulas) is not None:
         formulas = pc.and_not(formulas, matches(text, HARMLESS))
         escaped += text.filter(formulas).to_pylist()
-        text = pc.if_else(formulas, pc.binary_join_element_wise("'", text, ""), text)
+        text = pc.if_else(formulas, _joined("'", text), text)
     # Every common separator is quoted, as a spreadsheet may split at another than ours.
     special = pc.match_substring_regex(text, r'[",;\t\r\n]|^\s|\s$')
     if first(special) is None:
         return text
     doubled = pc.replace_substring(text, '"', '""')
-    return pc.if_else(special, pc.binary_join_element_wise('"', doubled, '"', ""), text)
+    return pc.if_else(special, _joined('"', doubled, '"'), text)
+
+
+def _joined(*pieces: Column | str, between: str = "") -> Column:
+    typed = (pa.scalar(piece, TEXT) if isinstance(piece, str) else piece for piece in (*pieces, between))
+    return pc.binary_join_element_wise(*typed, null_handling="replace")

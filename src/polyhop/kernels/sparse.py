@@ -40,7 +40,7 @@ def multiply(matrix: CSR, X: Sparse) -> Sparse:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
+def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading ``array[index]``."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -71,8 +71,8 @@ def _count(
         count = 0
         for entry in range(indptr[row], indptr[row + 1]):
             if entry + 2 * AHEAD < len(indices):
-                _prefetch(x_indptr, indices[entry + 2 * AHEAD])
-                _prefetch(x_indices, x_indptr[indices[entry + AHEAD]])
+                prefetch(x_indptr, indices[entry + 2 * AHEAD])
+                prefetch(x_indices, x_indptr[indices[entry + AHEAD]])
             node = indices[entry]
             for k in range(np.uint64(x_indptr[node]), np.uint64(x_indptr[node + 1])):
                 column = np.uint32(x_indices[k])
@@ -101,9 +101,9 @@ def _fill(
         count = 0
         for entry in range(indptr[row], indptr[row + 1]):
             if entry + 2 * AHEAD < len(indices):
-                _prefetch(x_indptr, indices[entry + 2 * AHEAD])
-                _prefetch(x_indices, x_indptr[indices[entry + AHEAD]])
-                _prefetch(x_values, x_indptr[indices[entry + AHEAD]])
+                prefetch(x_indptr, indices[entry + 2 * AHEAD])
+                prefetch(x_indices, x_indptr[indices[entry + AHEAD]])
+                prefetch(x_values, x_indptr[indices[entry + AHEAD]])
             node, value = indices[entry], np.float64(values[entry]) if len(values) else 1.0
             for k in range(np.uint64(x_indptr[node]), np.uint64(x_indptr[node + 1])):
                 column = np.uint32(x_indices[k])

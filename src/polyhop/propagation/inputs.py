@@ -8,39 +8,43 @@ import scipy.sparse as sp
 
 from polyhop.errors import InputError
 from polyhop.graph import Graph
-from polyhop.graph.convert import is_a, is_frame
+from polyhop.graph.convert import as_numpy, is_a, is_frame
 from polyhop.graph.ids import as_ids, is_range, locate, show
 from polyhop.kernels.csr import checked
 from polyhop.scale.sources import Source, float_type
 from polyhop.scale.streaming import as_source, is_stored
 from polyhop.types import Array, Matrix
 
-ID_NAMES = ("id", "node", "node_id")
-
 
 def aligned(graph: Graph, X: Any, name: str = "X") -> Any:
     """`X` with one row per node, in the graph's order: an array, a CSR matrix, or a pandas frame or series.
 
-    A frame is matched by id if it carries ids: in an index other than the default one, or in a column named
-    ``id``, ``node`` or ``node_id``, which is then no feature. Everything else is matched by position.
+    A frame is matched by id if it carries ids: in an index other than the default one, or in a column that
+    lists the nodes, which is then no feature. Everything else is matched by position.
     A path or a Zarr array becomes a `polyhop.scale.Source`, and is not read.
     """
     if is_stored(X):
         return _aligned_source(graph, as_source(X), name)
-    if is_a(X, "torch", "Tensor"):
-        X = X.numpy(force=True)
-    if is_frame(X) or is_a(X, "pandas", "Series"):
-        return _matched_by_id(graph, _indexed(graph, X), name)
+    if is_table(X) or is_a(X, "pandas", "Series"):
+        rows = _rows(graph, X := _indexed(graph, X), name)
+        return X if rows is None else X.iloc[rows]
     if sp.issparse(X):
         X = checked(X, name)
     elif isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.result_type(X.dtype, np.float32)), np.nan)
     else:
         try:
-            X = np.asarray(X)
+            X = as_numpy(X)
+        except InputError:
+            raise
         except ValueError as error:
             raise InputError(f"{name} must have rows of equal length: {error}") from error
     return by_position(graph, X, name)
+
+
+def is_table(X: Any) -> bool:
+    """Whether `X` is a frame or an Arrow table."""
+    return is_frame(X) or is_a(X, "pyarrow", "Table")
 
 
 def by_position(graph: Graph, X: Any, name: str = "X") -> Any:
@@ -59,7 +63,20 @@ def by_position(graph: Graph, X: Any, name: str = "X") -> Any:
 
 
 def _aligned_source(graph: Graph, source: Source, name: str) -> Any:
-    found = source.ids()
+    """A Parquet file has the ids and features that its frame would have, but cannot be reordered."""
+    found = None
+    if source.path and not getattr(source, "chosen", True):
+        from polyhop.guess.names import is_row_number
+        from polyhop.scale.parquet import Parquet
+        from polyhop.tables.frames import from_parquet, index_columns
+
+        table = from_parquet(source.path.name, source.path, lazily=True)
+        index = table.search(*index_columns(source.path))
+        named = [i for i in index if not is_row_number(table.names[i])]
+        own = named[0] if named else _id_column(graph, table)
+        source = Parquet(source.path, [i for i in range(len(table.names)) if i != own and i not in index])
+        if (own := next(iter(index), None) if own is None else own) is not None:
+            found = as_ids(np.asarray(table.columns[own]), f"The ids of {source.path}")
     if found is None or (not graph.named and not np.array_equal(np.sort(found), graph.nodes)):
         return by_position(graph, source, name)
     if not np.array_equal(found, graph.nodes):
@@ -73,7 +90,7 @@ def _aligned_source(graph: Graph, source: Source, name: str) -> Any:
 def check_one_order(graph: Graph, X: Any, **others: Any) -> None:
     """Refuse per-node values without ids beside an `X` whose ids reorder it: their order is unclear."""
     given = {name: values for name, values in others.items() if values is not None}
-    if not given or not is_frame(X) or (ids := _ids_of(graph, _indexed(graph, X), "X")) is None:
+    if not given or not is_table(X) or (ids := _ids_of(graph, _indexed(graph, X), "X")) is None:
         return
     for name, values in given.items():
         by_id = isinstance(values, Mapping) or (
@@ -87,17 +104,21 @@ def check_one_order(graph: Graph, X: Any, **others: Any) -> None:
             )
 
 
-def _indexed(graph: Graph, X: Any) -> Any:
-    """A frame or series as pandas', with its column of ids, if it has one, as the index."""
-    import pandas as pd
+def _id_column(graph: Graph, table: Any) -> int | None:
+    from polyhop.guess.keys import carried_ids
+    from polyhop.tables.frames import from_values
 
-    if is_a(X, "polars", "DataFrame"):
-        X = pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
-    if X.index.name is None and X.ndim == 2:
-        named = [column for column in X.columns if str(column).strip().lower() in ID_NAMES]
-        if len(named) == 1 and (graph.named or pd.api.types.is_integer_dtype(X[named[0]])):
-            return X.set_index(named[0])
-    return X
+    return carried_ids(table, from_values(graph.nodes), graph.named)
+
+
+def _indexed(graph: Graph, X: Any) -> Any:
+    """A frame or series as pandas', in NumPy's types, with its column of ids, if it has one, as the index."""
+    from polyhop.tables.frames import from_frame, plain_frame
+
+    if is_a(X, "pandas", "Series") or (X := plain_frame(X)).index.name is not None:
+        return X
+    column = _id_column(graph, from_frame("X", X, index=False))
+    return X if column is None else X.set_index(X.columns[column])
 
 
 def _ids_of(graph: Graph, X: Any, name: str) -> Array | None:
@@ -119,11 +140,16 @@ def _ids_of(graph: Graph, X: Any, name: str) -> Array | None:
     return ids if graph.named or locate(ids, graph.nodes, name=name)[0].min(initial=0) >= 0 else None
 
 
-def _matched_by_id(graph: Graph, X: Any, name: str) -> Any:
+def rows_by_id(graph: Graph, X: Any) -> Array | None:
+    """The row of `X` that `aligned` takes for each node, or None if it keeps their order."""
+    return _rows(graph, _indexed(graph, X), "X") if is_table(X) or is_a(X, "pandas", "Series") else None
+
+
+def _rows(graph: Graph, X: Any, name: str) -> Array | None:
     if (ids := _ids_of(graph, X, name)) is None:
-        return by_position(graph, X, name)
-    if np.array_equal(ids, graph.nodes):
-        return X
+        by_position(graph, X, name)
+    if ids is None or np.array_equal(ids, graph.nodes):
+        return None
     (rows,) = locate(ids, graph.nodes, name=name)
     if rows.min(initial=0) < 0:
         raise InputError(
@@ -131,7 +157,7 @@ def _matched_by_id(graph: Graph, X: Any, name: str) -> Any:
             f"{', '.join(map(show, ids[:3]))}. Add its row or, to match rows by position, drop the ids: "
             f"{name}.reset_index(drop=True)."
         )
-    return X.iloc[rows]
+    return rows
 
 
 def as_numbers(X: Any) -> Matrix:
@@ -147,7 +173,7 @@ def as_matrix(X: Any) -> Matrix:
         for column, kind in kinds.items():
             if kind.kind not in "biuf":
                 raise InputError(f"The column {column!r} is not numeric. Encode it, as HopFeatures does.")
-        narrow = all(kind.itemsize <= 4 and kind.kind == "f" for kind in kinds.values())
+        narrow = all(kind.kind == "f" and getattr(kind, "itemsize", 8) <= 4 for kind in kinds.values())
         X = X.to_numpy(np.float32 if narrow else np.float64, na_value=np.nan)
     if X.dtype.kind not in "biuf" or X.ndim > 2:
         raise InputError(

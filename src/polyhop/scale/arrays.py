@@ -102,11 +102,18 @@ class Blocks(Source):
             file.write(start, chunk[:, span(own)])
 
 
+def zarr_library() -> Any:
+    """Zarr's library from version 3 on, which also reads what version 2 wrote."""
+    if (zarr := require("zarr", "zarr")).__version__.startswith("2."):
+        raise InputError(f"This needs zarr 3, and found {zarr.__version__}. Upgrade it: pip install -U zarr")
+    return zarr
+
+
 class Zarr(Source):
     """A Zarr array."""
 
     def __init__(self, array: Any) -> None:
-        self._array = array
+        zarr, self._array = zarr_library(), array
         self._describe(f"The Zarr array at {array.store_path}", array.shape, array.dtype)
         self.stride, width = (*array.chunks, 1)[:2]
         self.band, self.write_stride = width * math.ceil(BAND / width), self.stride
@@ -114,11 +121,11 @@ class Zarr(Source):
         if type(array.store).__name__ == "LocalStore":
             self.path = (array.store.root / array.path).absolute()
             # Workers may start in other folders.
-            self._array = require("zarr", "zarr").open_array(self.path, mode="r" if array.read_only else "r+")
+            self._array = zarr.open_array(self.path, mode="r" if array.read_only else "r+")
 
     @classmethod
     def open(cls, path: Path) -> Zarr:
-        zarr = require("zarr", "zarr")
+        zarr = zarr_library()
         try:
             return cls(zarr.open_array(path.absolute(), mode="r"))
         except (ValueError, FileNotFoundError) as error:
@@ -128,7 +135,7 @@ class Zarr(Source):
     def create(cls, path: Path, shape: tuple[int, int], dtype: np.dtype) -> Zarr:
         """A new array in chunks of whole rows, uncompressed, as propagated features hardly compress."""
         chunks = min(chunk_rows(shape[1] * dtype.itemsize), max(shape[0], 1)), max(shape[1], 1)
-        zarr = require("zarr", "zarr")
+        zarr = zarr_library()
         return cls(zarr.create_array(path, shape=shape, dtype=dtype, chunks=chunks, compressors=None))
 
     def chunks(self, rows: range, columns: range) -> Iterator[Array]:

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from polyhop.errors import InputError, require
+from polyhop.errors import InputError
 from polyhop.files import check_outputs, keep_access, writing
-from polyhop.scale.arrays import Npy, Zarr
+from polyhop.scale.arrays import Npy, Zarr, zarr_library
 from polyhop.scale.budget import show_size
 from polyhop.types import Array
 
@@ -45,7 +45,7 @@ class Output:
                     f"Writing {self.path} would overwrite the input {source}. Choose another name."
                 )
         if self.format == ".zarr":
-            require("zarr", "zarr")
+            zarr_library()
         if self.format == ".zarr" and self.path.exists():
             try:
                 Zarr.open(self.path)
@@ -71,7 +71,7 @@ class Output:
     def open(self) -> Any:
         """The result, unread: a memory map, a Zarr array, or the path of a Parquet file."""
         if self.format == ".zarr":
-            return require("zarr", "zarr").open_array(self.path, mode="r")
+            return zarr_library().open_array(self.path, mode="r")
         return np.load(self.path, "r") if self.format == ".npy" else self.path
 
 

@@ -1,6 +1,6 @@
 """Features in Parquet files: a column for each, or lists of equal length."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
@@ -12,34 +12,45 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from polyhop.errors import InputError
-from polyhop.graph.ids import as_ids
 from polyhop.progress import track
 from polyhop.scale.arrays import Blocks, Npy
 from polyhop.scale.outputs import scratch_folder
 from polyhop.scale.sources import BAND, CHUNK, Source, chunk_rows, cut, overlap
+from polyhop.tables.table import as_array, is_numeric
 from polyhop.types import Array
 
-ID_NAMES = ("id", "node", "node_id", "__index_level_0__")
 COLUMN_BYTES = 4 << 20
 """What the reader holds for each column: its dictionary, and a page both as stored and decoded."""
 MAX_OPEN = 64 * COLUMN_BYTES
 
 
+def can_stream(kind: pa.DataType) -> bool:
+    """Whether a column of this type is numbers, or lists of them."""
+    return is_numeric(getattr(kind, "value_type", kind) if pa.types.is_nested(kind) else kind)
+
+
 class Parquet(Source):
-    """Every column of a Parquet file but that of the ids, and any `others`. A gap is NaN."""
+    """The `columns` of a Parquet file, by position; without them, all that are numbers. A gap is NaN."""
 
     path: Path
 
-    def __init__(self, path: Path, others: Collection[str] = ()) -> None:
-        self.path = path.absolute()
+    def __init__(self, path: Path, columns: Sequence[int] | None = None) -> None:
+        self.path, self.chosen = path.absolute(), columns is not None
         with self._open() as file:
             schema, meta = file.schema_arrow, file.metadata
-            named = [name for name in schema.names if name.strip().lower() in ID_NAMES]
-            self.id_column = None if others else next(iter(named), None)
-            fields = [field for field in schema if field.name not in (self.id_column, *others)]
             if len(set(schema.names)) < len(schema):
                 raise InputError(f"{path} has two columns of one name. Rename one.")
-            kinds = [self._number_type(field) for field in fields]
+            fields = (
+                [own for own in schema if can_stream(own.type)]
+                if columns is None
+                else [schema[i] for i in columns if i < len(schema)]
+            )
+            for field in (field for field in fields if not can_stream(field.type)):
+                raise InputError(
+                    f"The column {field.name!r} of {path} holds {field.type}; only numbers are streamed. "
+                    "Read the table with polyhop.read, and encode it."
+                )
+            kinds = [getattr(field.type, "value_type", field.type) for field in fields]
             widths = [self._length(file, field) if pa.types.is_nested(field.type) else 1 for field in fields]
         self._fields = {
             field.name: range(end - width, end)
@@ -47,7 +58,7 @@ class Parquet(Source):
         }
         sizes = [meta.row_group(group).num_rows for group in range(meta.num_row_groups)]
         self._groups = [range(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
-        narrow = all(kind in (pa.float16(), pa.float32()) for kind in kinds)
+        narrow = all(kind in (pa.float16(), pa.float32(), pa.bool_()) for kind in kinds)
         self.shape, self.dtype = (meta.num_rows, sum(widths)), np.dtype(np.float32 if narrow else np.float64)
         self.band, self.stride = max([BAND, *widths]), max([1, *sizes])
         self.names = [
@@ -55,12 +66,6 @@ class Parquet(Source):
             for field, width in zip(fields, widths, strict=True)
             for k in range(width)
         ]
-
-    def ids(self) -> Array | None:
-        if self.id_column is None:
-            return None
-        with self._open() as file:
-            return as_ids(file.read([self.id_column])[0].to_numpy(), f"The ids of {self.path}")
 
     def chunks(self, rows: range, columns: range) -> Iterator[Array]:
         if self._open_bytes(len(self._fields_in(columns))) <= MAX_OPEN:
@@ -118,28 +123,20 @@ class Parquet(Source):
         except pa.ArrowInvalid as error:
             raise InputError(f"{self.path} is not a whole Parquet file: {error}") from error
 
-    def _number_type(self, field: Any) -> Any:
-        is_list = pa.types.is_list, pa.types.is_large_list, pa.types.is_fixed_size_list
-        kind = field.type.value_type if any(test(field.type) for test in is_list) else field.type
-        if not (pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind)):
-            raise InputError(
-                f"The column {field.name!r} of {self.path} holds {field.type}; only numbers are streamed. "
-                "If it holds the ids, name it id; otherwise read the table with polyhop.read and encode it."
-            )
-        return kind
-
     def _length(self, file: Any, field: Any) -> int:
-        batch = next(file.iter_batches(1, columns=[field.name]), None)
-        return len(batch[0][0].as_py() or ()) if batch else 0
+        batches = file.iter_batches(200, columns=[field.name])
+        return next(filter(None, (pc.max(pc.list_value_length(batch[0])).as_py() for batch in batches)), 0)
 
     def _numbers(self, batch: Any, name: str) -> Array:
-        column, width = batch[name], len(self._fields[name])
-        if pa.types.is_nested(column.type):
-            if column.null_count or not pc.all(pc.equal(pc.list_value_length(column), width)).as_py():
-                raise InputError(f"The lists in column {name!r} of {self.path} must all have one length.")
-            column = column.flatten()
-        numbers = column.cast(pa.from_numpy_dtype(self.dtype), safe=False).to_numpy(zero_copy_only=False)
-        return np.reshape(numbers, (len(batch), width))
+        column, width, kind = batch[name], len(self._fields[name]), pa.from_numpy_dtype(self.dtype)
+        if not pa.types.is_nested(column.type):
+            return as_array(column.cast(kind, safe=False))[:, None]
+        lengths = as_array(pc.list_value_length(column), 0)
+        if (lengths[lengths > 0] != width).any():
+            raise InputError(f"The lists in column {name!r} of {self.path} must all have one length.")
+        numbers = np.full((len(batch), width), np.nan, self.dtype)
+        numbers[lengths > 0] = as_array(column.flatten().cast(kind, safe=False)).reshape(-1, max(width, 1))
+        return numbers
 
 
 def write_parquet(

@@ -89,10 +89,6 @@ class Source(ABC):
         """The bytes that one reader of `width` columns holds."""
         return 3 * max(CHUNK, 8 * self.shape[1])
 
-    def ids(self) -> Array | None:
-        """The id of each row, if the source has them."""
-        return None
-
     def __len__(self) -> int:
         return self.shape[0]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,7 +29,7 @@ def apply(
 ) -> None:
     """Predict with a saved model, on new nodes or another graph.
 
-    Give --label if some labels are known: a model that learned from the labels of neighbours uses them.
+    The files are read as predict read its own, known labels included, unless an option says otherwise.
     """
     from polyhop.io import check_table_name
     from polyhop.models.auto import AutoPolyGNN
@@ -39,17 +38,11 @@ def apply(
     check_table_name(out)
     check_outputs([out], [model, *inputs.paths])
     estimator = load(model)
-    unset = Inputs(inputs.edges)
-    repeated = {
-        name: value
-        for name, value in estimator.reading_.items()
-        if name in predictions.REPEATED and getattr(inputs, name) == getattr(unset, name)
-    }
+    plan = estimator.reading_
+    columns = None if "columns" in plan.get("nodes", ()) else _columns(estimator)
 
     with showing_progress(), resources(memory, scheduler, device) as options:
-        data = read_within(
-            replace(inputs, **repeated), options, columns=_columns(estimator), classes=estimator.classes_
-        )
+        data = read_within(inputs, options, plan=plan, columns=columns, classes=estimator.classes_)
         known = labels_in(data, "train", "validation")
         probabilities = estimator.set_params(**options).predict_proba(
             data.features, graph=data.graph, y=known
@@ -66,7 +59,7 @@ def apply(
 
 
 def _columns(estimator: NodeClassifier) -> dict[str, str] | None:
-    """The columns that the model needs, with their types; None if it was fitted on an array."""
+    """The columns of a model whose plan lacks them, with their types; None if it was fitted on an array."""
     if estimator.encoder_ is None:
         return {}
     columns = estimator.encoder_.columns

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyhop.cli.predictions import check_task
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.files import check_outputs
 
@@ -43,7 +44,7 @@ def diagnose(
 
     check_outputs([report], inputs.paths)
     with showing_progress():
-        data = inputs.read()
+        check_task(data := inputs.read())
         result = diagnose_dataset(
             data, max_depth=max_depth, operator=operator, direction=direction, seed=seed
         )
@@ -63,7 +64,9 @@ def diagnose(
 
 def title(inputs: Inputs) -> str:
     """What a report on these inputs is about."""
-    return f"Does the graph in {inputs.edges.name} help to predict {inputs.label or 'the labels'}?"
+    return (
+        f"Does the graph in {inputs.edges.name} help to predict {', '.join(inputs.label or ['the labels'])}?"
+    )
 
 
 def _show(result: Diagnosis, scenarios: Sequence[Scenario]) -> None:

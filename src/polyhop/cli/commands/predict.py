@@ -69,7 +69,7 @@ def predict(
         unreached = getattr(estimator, "unreached_", None)
         notes = predictions.write_predictions(data, estimator, probabilities, unreached, out)
         if save:
-            estimator.reading_ = {name: getattr(inputs, name) for name in predictions.REPEATED}
+            estimator.reading_ = data.plan
             estimator.save(save)
         if report:
             from polyhop.report import write_prediction_report

@@ -50,9 +50,9 @@ def propagate(
     import polyhop as ph
     from polyhop.filters import choose_coefficients
     from polyhop.graph import OPERATORS
-    from polyhop.io.wording import counted
     from polyhop.propagation import Engine
     from polyhop.scale import outputs
+    from polyhop.tables.wording import counted
 
     check_choice("--operator", operator, OPERATORS)
     check_choice("--direction", direction, ("out", "in"))
@@ -101,7 +101,7 @@ def _encoded(data: Dataset, engine: Engine) -> tuple[Matrix, list[str] | None, l
     """The features as numbers, their names, and notes. A table is encoded, but never scaled."""
     from polyhop.features import Encoder
     from polyhop.graph.convert import is_frame
-    from polyhop.io.wording import counted
+    from polyhop.tables.wording import counted
 
     X = data.features
     if X is None:

@@ -10,8 +10,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
-from polyhop.io.table import Column, Table, as_text, every, first, matches, padded_bytes
-from polyhop.io.wording import quoted
+from polyhop.tables.table import (
+    TEXT,
+    Column,
+    Table,
+    as_array,
+    as_text,
+    eight_bytes,
+    every,
+    first,
+    matches,
+    normalized,
+    whole,
+)
+from polyhop.tables.wording import quoted
 from polyhop.types import Array
 
 WITH_POINT = r"^(-?\d+)\.0+$"
@@ -27,15 +39,31 @@ def id_values(table: Table, column: int) -> Column:
                 f"{table.where(row, column)}: the id {values[row]} is stored as a float, which cannot hold "
                 "all its digits. Export the ids as integers or text."
             )
-    if values.type != pa.string():
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-                values = values.cast(pa.int64())
-        if values.type != pa.int64():
-            values = table.text(column)
+    if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
+        with suppress(pa.ArrowInvalid):
+            values = values.cast(pa.int64())
+    values = values if values.type in (TEXT, pa.int64()) else table.text(column)
     if values.null_count:
         raise missing_id(table, first(pc.is_null(values)) or 0, column)
     return values
+
+
+def row_ids(table: Table, column: int) -> Column:
+    """The ids in a column, none of which may be empty or repeated."""
+    ids = whole(id_values(table, column))
+    if ids.type == TEXT:
+        ids = table.text(column)
+        if ids.null_count:
+            raise missing_id(table, first(pc.is_null(ids)) or 0, column)
+        ids = ids if table.typed else as_integers(ids)
+    if pc.count_distinct(ids).as_py() < len(ids):
+        earliest = pc.index_in(ids, ids).to_numpy()
+        row = int(np.argmax(earliest != np.arange(len(ids))))
+        raise InputError(
+            f"{table.where(row, column)}: the id {quoted(ids[row])} is repeated from "
+            f"{table.locate(int(earliest[row]))}. Keep one row for each node."
+        )
+    return ids
 
 
 def missing_id(table: Table, row: int, column: int) -> InputError:
@@ -45,29 +73,32 @@ def missing_id(table: Table, row: int, column: int) -> InputError:
 
 def as_integers(ids: Column) -> Column:
     """The ids as integers if each would be written back exactly as it is; otherwise unchanged."""
-    if ids.type == pa.string():
+    if ids.type == TEXT:
         with suppress(pa.ArrowInvalid):
             numbers = ids[:100].cast(pa.int64()) and ids.cast(pa.int64())
-            if numbers.cast(pa.string()).equals(ids):
+            if numbers.cast(TEXT).equals(ids):
                 return numbers
     return ids
 
 
+def extended(ids: Column, more: Column) -> Column:
+    """Two arrays of ids as one."""
+    return pa.concat_arrays([ids, more] if ids.type == more.type else [as_text(ids), as_text(more)])
+
+
 def sort_order(ids: Column) -> Array:
     """The order of distinct ids: numeric for whole numbers of any length, otherwise by code point."""
-    if ids.type != pa.string():
+    if ids.type != TEXT:
         return np.argsort(ids.to_numpy())
-    if all(every(matches(part, r"0|[1-9]\d*")) for part in (ids[:100], ids)):
+    if every(ids, r"0|[1-9]\d*"):
         ids = pc.utf8_lpad(ids, pc.max(pc.binary_length(ids)).as_py(), "0")
     # Integers sort many times faster than text, so sort by eight bytes after the prefix that all ids share.
     extremes = [value.encode() for value in pc.min_max(ids).as_py().values()]
-    data, offsets = padded_bytes(ids)
+    words, offsets = eight_bytes(ids)
     starts = offsets[:-1] + len(commonprefix(extremes))  # noqa: RUF071
     spare = (8 * np.maximum(8 - (offsets[1:] - starts), 0)).astype(np.uint64)
-    heads = np.ndarray(len(data) - 7, ">u8", data, strides=(1,))[starts] >> spare << spare
-    order = np.argsort(heads)
-    heads = heads[order]
-    tied = np.r_[False, heads[1:] == heads[:-1]]
+    order = np.argsort(heads := words[starts].byteswap() >> spare << spare)
+    tied = np.r_[False, np.diff(heads[order]) == 0]
     tied[:-1] |= tied[1:]
     order[tied] = order[tied][pc.sort_indices(ids.take(order[tied])).to_numpy()]
     return order
@@ -82,12 +113,11 @@ def match(ids: Column, known: Column) -> Array:
     if ids.type != known.type:
         ids, known = as_text(ids), as_text(known)
     found = pc.index_in(ids, known)
-    if found.null_count and ids.type == pa.string():
+    if found.null_count and ids.type == TEXT:
         loose = _loose(known)
-        if pc.count_distinct(loose).as_py() == pc.count_distinct(known).as_py():
+        if loose.equals(known) or pc.count_distinct(loose).equals(pc.count_distinct(known)):
             found = pc.coalesce(found, pc.index_in(_loose(ids), loose))
-    positions: Array = pc.fill_null(found, -1).to_numpy(zero_copy_only=False, writable=True)
-    return positions
+    return as_array(found, -1).copy()
 
 
 def inverse(positions: Array, size: int) -> Array:
@@ -98,28 +128,21 @@ def inverse(positions: Array, size: int) -> Array:
 
 
 def _loose(ids: Column) -> Column:
-    return pc.utf8_normalize(pc.replace_substring_regex(ids, WITH_POINT, r"\1"), "NFC")
+    return normalized(pc.replace_substring_regex(ids, WITH_POINT, r"\1"))
 
 
 def likely_cause(missing: str, known: Column) -> str:
     """A sentence on why the id `missing` may not be among `known`, if a near match shows it."""
-    names = as_text(known).drop_null()
-    rounded = r"\d(?:[.,]\d+)?[eE]\+\d+"
-    if example := missing if re.fullmatch(rounded, missing) else _example(names, matches(names, rounded)):
+    names, rounded = as_text(known).drop_null(), r"\d(?:[.,]\d+)?[eE]\+\d+"
+    for example in [missing] if re.fullmatch(rounded, missing) else names.filter(matches(names, rounded)):
         return f"A spreadsheet seems to have rounded ids such as {quoted(example)}; export them as text. "
     changes: dict[str, Callable[[Column], Column]] = {
         "leading zeros, which spreadsheets drop": lambda text: pc.utf8_ltrim(_loose(text), "0"),
         "letter case": pc.utf8_lower,
-        "the form of its characters": lambda text: pc.utf8_normalize(text, "NFKC"),
+        "the form of its characters": lambda text: normalized(text, "NFKC"),
         "spaces or punctuation": lambda text: pc.replace_substring_regex(text, r"[^\pL\pN]+", ""),
     }
-    own = pa.array([missing])
     for difference, change in changes.items():
-        if example := _example(names, pc.equal(change(names), change(own)[0])):
+        for example in names.filter(pc.equal(change(names), change(pa.array([missing], TEXT))[0])):
             return f"It differs from {quoted(example)} only in {difference}. "
     return ""
-
-
-def _example(names: Column, flags: Column) -> str | None:
-    position = first(flags)
-    return None if position is None else str(names[position])

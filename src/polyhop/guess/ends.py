@@ -1,0 +1,294 @@
+"""The columns of an edge table: its two ends, whether those are one kind of thing, and its weights."""
+
+from collections.abc import Collection
+from itertools import chain, permutations
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from polyhop.errors import InputError
+from polyhop.guess.keys import FRACTION, AreNodes
+from polyhop.guess.names import (
+    IDS,
+    PEERS,
+    THINGS,
+    WEIGHTS,
+    first_named,
+    is_detail,
+    is_id_name,
+    is_row_number,
+    named_pairs,
+    words,
+)
+from polyhop.guess.values import Parser
+from polyhop.tables.cells import DAY, floats
+from polyhop.tables.names import annotation, key
+from polyhop.tables.table import TEXT, Column, Table, as_array, as_text, every, is_encoded, is_scalar, matches
+from polyhop.tables.wording import listed, quoted
+from polyhop.types import Array
+
+Pair: TypeAlias = tuple[int, int]
+
+COULD, HOLDS = 1, 2
+"""How well a column fits as an end: it could hold ids, or it does hold nodes."""
+SAMPLE_RUNS, RUN_ROWS = 100, 300
+MAX_CANDIDATES = 30
+NO_ID = rf"{FRACTION}|(?i:true|false)|(?:{DAY})(?:[T ].*)?|\d\d?:\d\d(?::\d\d)?"
+EARLIEST_TIMESTAMP = 5e8
+"""A nameless column of larger numbers holds times in seconds since 1970, as in SNAP's temporal graphs."""
+
+
+class _Evidence(NamedTuple):
+    """What a sample of a column says."""
+
+    cells: Column
+    fit: int
+    distinct: int
+    numeric: bool
+
+
+def endpoints(table: Table, are_nodes: AreNodes | None) -> Pair:
+    """The columns in which each edge starts and ends."""
+    if len(table.names) < 2:
+        raise InputError(
+            f"{table.name} has the one column {quoted(table.names[0])}, but an edge needs two. "
+            "If another character separates them, name it with `separator=`."
+        )
+    source, target = table.chosen("source"), table.chosen("target")
+    if source is not None and source == target:
+        if table.plan.source is not None and table.plan.target is not None:
+            raise InputError(f"The source and the target are both {quoted(table.names[source])}. Name two.")
+        source, target = (source, None) if table.plan.target is None else (None, target)
+    if source is not None and target is not None:
+        return source, target
+    given = [end for end in (source, target) if end is not None]
+    taken = *given, table.chosen("weight")
+    free = given + [i for i in range(len(table.names)) if i not in taken]
+    if len(free) < 2:
+        raise InputError(f"{table.name} needs two columns of endpoints beside its weights.")
+    pair = _likeliest(table, free, given, are_nodes)
+    if not given:
+        return pair
+    other = next(i for i in pair[:: 1 if source is None else -1] if i not in given)
+    return (other, given[0]) if source is None else (given[0], other)
+
+
+def _likeliest(table: Table, free: list[int], given: list[int], are_nodes: AreNodes | None) -> Pair:
+    """The pair that is named as the ends, unless the data speaks for another."""
+    pairs = {pair: bare for pair, bare in named_pairs(table.names).items() if {*pair} <= {*free}}
+    plain = [i for i in free if i in given or not is_detail(table.names[i])][:MAX_CANDIDATES]
+    columns = list(dict.fromkeys([*(plain if len(plain) > 1 else free), *chain(*pairs)]))
+    if len(columns) == 2 or (given and any(pairs.values())):
+        return next(iter(pairs), (columns[0], columns[1]))
+    seen = _evidence(table, columns, are_nodes)
+
+    def fit(pair: Pair) -> int:
+        one, other = (seen[i] for i in pair)
+        return 0 if one.cells.equals(other.cells) else one.fit + other.fit
+
+    def rank(pair: Pair) -> tuple[int, bool, bool]:
+        start, (one, other) = table.names[pair[0]], (seen[i] for i in pair)
+        is_span = (
+            one.numeric and other.numeric and {"from", "start"} & {*words(start)} and not is_id_name(start)
+        )
+        is_span = is_span and not (floats(one.cells) > floats(other.cells)).any()
+        return fit(pair), not is_span, pairs[pair] or is_id_name(start)
+
+    named = max((pair for pair in pairs if {*given} <= {*pair}), key=rank, default=None)
+    rest = _plausible(table, [i for i in columns if i not in (named or ())], given, seen)
+    if len(rest) < 2:
+        return named or (columns[0], columns[1])
+    rival = next((pair for pair in pairs if {*pair} == {*rest[:2]}), (rest[0], rest[1]))
+    reach = [sum(seen[i].distinct for i in pair) for pair in (named or rival, rival)]
+    vast, weak = reach[1] > 4 * reach[0], named is None or not all(rank(named)[1:])
+    if (
+        named is None
+        or fit(rival) > fit(named) != HOLDS + COULD
+        or (weak and vast and fit(rival) == 2 * HOLDS)
+    ):
+        if len(rest) > 2 and table.has_header:
+            raise _doubt(table, rival, (rest[0], rest[2]))
+        return rival
+    if fit(rival) != fit(named):  # Numbers may be nodes by chance, and words hardly.
+        doubtful = fit(rival) > fit(named) and not seen[rival[0]].numeric
+    elif rival in pairs:
+        doubtful = vast or (rank(rival) == rank(named) and fit(named) == 2 * HOLDS)
+    else:
+        doubtful = weak and (vast or rival < named)
+    if doubtful and 2 * reach[1] > min(reach[0], 100):
+        raise _doubt(table, named, rival)
+    return named
+
+
+def _evidence(table: Table, columns: list[int], are_nodes: AreNodes | None) -> dict[int, _Evidence]:
+    """Without a node table, a column is taken to hold nodes if it shares words with another."""
+    cells = {i: _sample(table.columns[i]) for i in columns}
+    own = {i: pc.unique(cells[i].drop_null()) for i in columns}
+    numeric = {i for i in columns if every(own[i], r"-?\d+(\.\d+)?")}
+    could = {i for i in columns if matches(own[i], NO_ID).false_count > len(own[i]) / 2}
+    if are_nodes:
+        found = are_nodes(pa.concat_arrays(list(own.values())))
+        parts = np.split(found, np.cumsum([len(own[i]) for i in columns[:-1]]))
+        shares = {i: part.sum() / max(len(part), 1) for i, part in zip(columns, parts, strict=True)}
+        holds = {i for i in columns if 0 < shares[i] >= max(shares.values()) / 2}
+    else:
+        holds = {i for i, j in permutations(could - numeric, 2) if pc.is_in(own[i], own[j]).true_count}
+    fits = {i: HOLDS if i in holds else COULD * (i in could) for i in columns}
+    return {i: _Evidence(cells[i], fits[i], len(own[i]), i in numeric) for i in columns}
+
+
+def _plausible(table: Table, columns: list[int], given: list[int], seen: dict[int, _Evidence]) -> list[int]:
+    """Those of `columns` that may be ends. Each test counts only if it leaves two."""
+
+    def narrowed(passing: Collection[int]) -> list[int]:
+        kept = [i for i in left if i in passing or i in given]
+        return kept if len(kept) > 1 else left
+
+    def share(one: int, other: int) -> bool:
+        return bool(pc.is_in(seen[one].cells, seen[other].cells).true_count)
+
+    left = [i for i in columns if seen[i].fit or i in given]
+    holding = {i for i in left if seen[i].fit == HOLDS}
+    keys = {i for i in left if is_id_name(table.names[i]) or THINGS & {*words(table.names[i])}}
+    unique = {i for i in left if seen[i].distinct == len(seen[i].cells) > 2}
+    # Numbers may be nodes by chance, so they do not displace a leading column of other ids.
+    leading = {i for i in left[:2] if i in keys or not table.has_header} - unique
+    if holding:
+        left = narrowed(holding | leading if all(seen[i].numeric for i in holding) else holding)
+    fewest = min((seen[i].distinct for i in left[:2]), default=0)
+    left = narrowed({i for i in left if i in keys or 2 * seen[i].distinct >= fewest})
+    left = narrowed(keys)
+    if len(left) == 3 and left[0] in unique - holding and (left[1] in keys or share(left[1], left[2])):
+        return (
+            left if share(left[0], left[1]) and left[0] not in keys else narrowed(left[1:])
+        )  # The edges' own ids.
+    return left
+
+
+def _sample(values: Column) -> Column:
+    """Runs of rows from all through a column, as text."""
+    if not is_scalar(values):
+        return pa.nulls(1, TEXT)
+    starts = range(0, len(values), max(RUN_ROWS, len(values) // SAMPLE_RUNS))
+    runs = (values[at : at + RUN_ROWS] for at in starts)
+    plain = [run.dictionary_decode() if is_encoded(run) else run for run in runs]
+    return pa.concat_arrays([as_text(run, trim=True) for run in plain] or [pa.nulls(1, TEXT)])
+
+
+def _doubt(table: Table, *readings: Pair) -> InputError:
+    one, other = (" and ".join(quoted(table.names[i]) for i in pair) for pair in readings)
+    return InputError(
+        f"{table.name}: the edges could join {one}, or {other}. Name their ends with `source=` and `target=`."
+    )
+
+
+def two_kinds(table: Table, ends: Pair, nodes: Table | None = None) -> bool:
+    """Whether the ends are two kinds of thing, so that user 6 is not shop 6."""
+    names = [table.names[end] for end in ends]
+    spaces = [annotation(name, "space") for name in names]
+    for own in (
+        {annotation(name, "space") for name in nodes.names} - {"", *spaces} if nodes and all(spaces) else ()
+    ):
+        raise InputError(
+            f"{table.name} joins {listed(spaces)}, but the nodes are {quoted(own)}. Give their edges."
+        )
+    if table.plan.bipartite is None and any(spaces):
+        table.plan.bipartite = spaces[0] != spaces[1]
+    one, other = ({word for word in words(name) if word not in IDS and len(word) > 1} for name in names)
+    if table.plan.bipartite is not None or named_pairs(names) or one & other or (one | other) & PEERS:
+        return bool(table.plan.bipartite)
+    if one and other and (all(map(is_id_name, names)) or (one | other) & THINGS):
+        sources, targets = (_sample(table.columns[end]) for end in ends)
+        shared = sources.filter(pc.is_in(sources, targets))
+        if len(shared) and every(sources, r"[\d.]+") and every(targets, r"[\d.]+"):
+            raise InputError(
+                f"{table.name}: {quoted(shared[0])} is in both {quoted(names[0])} and {quoted(names[1])}. "
+                "If it is one node, use `bipartite=False`; if they number different things, `bipartite=True`."
+            )
+    return False
+
+
+def node_side(table: Table, ends: Pair, nodes: Table | None, are_nodes: AreNodes | None) -> int:
+    """Which end of a bipartite table holds the nodes that `nodes` describes: 0 or 1."""
+
+    def stem(name: str) -> str:
+        return annotation(name, "space") or key(name).removesuffix("id")
+
+    own = {stem(name) for name in nodes.names} if nodes else set()
+    samples = [pc.unique(_sample(table.columns[end]).drop_null()) for end in ends]
+    shares = [are_nodes(sample).mean() if are_nodes and len(sample) else 0 for sample in samples]
+    return max((0, 1), key=lambda side: (stem(table.names[ends[side]]) in own, shares[side]))
+
+
+def node_rows(table: Table) -> Array | None:
+    """Which rows are nodes, in a table that lists both nodes and edges, as Neo4j exports a graph."""
+    pair, column = next(iter(named_pairs(table.names)), ()), first_named(table.names, IDS)
+    if (
+        not pair
+        or column is None
+        or not all(own.null_count or is_encoded(own) for own in map(table.columns.__getitem__, pair))
+    ):
+        return None
+    rows: Array = np.logical_and(*(as_array(pc.is_null(table.text(i))) for i in pair))
+    return (
+        rows
+        if 1 < rows.sum() < len(rows) and as_array(pc.is_valid(table.columns[column]))[rows].all()
+        else None
+    )
+
+
+def matrix_start(table: Table) -> Pair | None:
+    """The first row and column of an adjacency matrix, if the table is one."""
+    width, plan = len(table.names), table.plan
+    left = int(table.has_header and len(table) == width - 1)
+    if width - left < 3 or abs(len(table) - width) > 1 or {plan.source, plan.target, plan.weight} != {None}:
+        return None
+    if any(named_pairs(table.names).values()) or not all(map(is_scalar, table.columns)):
+        return None
+    cells = [table.text(i) for i in range(left, width)]
+    if not all(every(column, r"[\d.,eE+ -]+|NA") for column in cells):
+        return None
+    if left and {*table.text(0).to_pylist()} == {*table.names[1:]}:
+        return 0, 1
+    top = int(len(table) > width and [own[0].as_py() for own in cells] == list(map(str, range(width))))
+    if not left and len(table) - top == width:
+        grid = np.array([as_array(column[top:], "0") for column in cells])
+        zeros, ones = np.isin(grid, ["0", "0.0"]), np.isin(grid, ["1", "1.0"])
+        if (zeros | ones).all() or (zeros.diagonal().all() and (width > 3 or (grid == grid.T).all())):
+            return top, 0
+    if width >= 5 and len(table) <= width:
+        raise InputError(
+            f"{table.name} looks like an adjacency matrix, but its rows and columns are not named alike. "
+            "Give them the same ids. If it is a list of edges, name its columns with `source=` and `target=`."
+        )
+    return None
+
+
+def weight_column(table: Table, ends: Pair) -> int | None:
+    """The column that was chosen, or one with a weight's name, or the third of three without names."""
+    plan, saved = table.plan, table.saved
+    if plan.weighted is False or (saved.weighted is False and not plan.weighted and plan.weight is None):
+        return None
+    if (chosen := table.chosen("weight")) is not None and (plan.weight is not None or chosen not in ends):
+        return chosen
+    others = [i for i, name in enumerate(table.names) if i not in ends and not is_row_number(name)]
+    for column in (
+        others[at] for at in [first_named([table.names[i] for i in others], WEIGHTS)] if at is not None
+    ):
+        if "weight" in key(table.names[column]) or Parser(table).parse(column):
+            return column
+    insist = plan.weighted or (saved.weighted and saved.weight is None)
+    if insist or (not table.has_header and len(others) == 1):
+        parsed = {i: Parser(table).parse(i) for i in others}
+        numeric = {i: values.array for i, values in parsed.items() if values and values.kind == "number"}
+        for column, numbers in numeric.items():
+            if len(numeric) == 1 and (insist or not (numbers > EARLIEST_TIMESTAMP).all()):
+                return column
+    if insist or saved.weight is not None:
+        raise InputError(
+            f"{table.name}: weights are expected, but which of {listed(table.names)} holds them is unclear. "
+            "Name it with `weight=`, or do without them: `weighted=False`."
+        )
+    return None

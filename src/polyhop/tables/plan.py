@@ -1,0 +1,102 @@
+"""The reading plan: a record of each choice that reading takes.
+
+A plan starts as the user's options, with None for each open choice, and reading fills it in. A choice follows
+the option if there is one, else a saved plan where that fits the table, else a guess.
+"""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from polyhop.errors import InputError, check_choice
+
+TYPES = ("number", "category", "ignore")
+CHOICES = {
+    "decimal": (".", ","),
+    "dates": ("day-first", "month-first", "year-first"),
+    "merge": ("max", "sum", "mean"),
+    "task": ("class", "number", "tags"),
+    "unknown": ("error", "drop", "add"),
+}
+
+
+@dataclass
+class TablePlan:
+    """How one table is read. Most fields are the options of `polyhop.read` of the same name."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    header: int | None = None
+    checksum: int | None = None
+    """Of the file's start. The four choices above bind the same file, and only guide for another."""
+    decimal: str | None = None
+    dates: str | None = None
+    spellings: dict[str, str] = field(default_factory=dict)
+    """The decimal mark or date order of each column that showed one."""
+
+    id: str | None = None
+    types: dict[str, str] = field(default_factory=dict)
+    columns: dict[str, str] | None = None
+    """The features in their order, each a number, float32, boolean, date, category or tag."""
+
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+    weighted: bool | None = None
+    directed: bool | None = None
+    declared: bool | None = None
+    """Whether a graph file calls itself directed."""
+    bipartite: bool | None = None
+    merge: str | None = None
+
+
+@dataclass
+class Plan:
+    """How the tables of one graph are read, and what is to be predicted."""
+
+    links: list[TablePlan] = field(default_factory=lambda: [TablePlan()])
+    nodes: TablePlan = field(default_factory=TablePlan)
+    labels: TablePlan = field(default_factory=TablePlan)
+    unknown: str | None = None
+    label: list[str] | None = None
+    task: str | None = None
+    unlabeled: list[str] | None = None
+    classes: list[Any] | None = None
+    """The classes, or the tags."""
+    split: str | None = None
+
+    def __post_init__(self) -> None:
+        for part in self, self.nodes, self.labels, *self.links:
+            for name in CHOICES.keys() & {name for name, value in vars(part).items() if value is not None}:
+                check_choice(name, getattr(part, name), CHOICES[name])
+
+    def follow(self, saved: "Plan") -> None:
+        """Take over the open choices that name no column, and so fit any table."""
+        pairs: list[tuple[Any, Any, str]] = [(self, saved, "unknown task unlabeled classes")]
+        pairs += [(own, old, "bipartite merge") for own, old in zip(self.links, saved.links, strict=False)]
+        for own, old, names in pairs:
+            vars(own).update({name: vars(old)[name] for name in names.split() if vars(own)[name] is None})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The choices that were made, as JSON values."""
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+
+    @classmethod
+    def from_dict(cls, record: Mapping[str, Any] | None) -> "Plan":
+        """The inverse of `to_dict`. It also takes the six options that a model of format 1 holds."""
+        if not record:
+            return cls()
+        try:
+            if "links" not in record:
+                own: dict[str, Any] = {
+                    name: record.get(name) for name in ("directed", "weighted", "weight", "merge", "dates")
+                }
+                link, nodes = TablePlan(**own, bipartite=False), TablePlan(dates=own["dates"])
+                return cls([link], nodes, unlabeled=record.get("unlabeled") or None, split="")
+            if len(record["links"]) != 1:
+                raise TypeError("it must have one table of links")
+            tables: dict[str, Any] = {name: TablePlan(**record[name]) for name in ("nodes", "labels")}
+            return cls(**{**record, **tables, "links": [TablePlan(**link) for link in record["links"]]})
+        except (TypeError, KeyError, AttributeError) as error:
+            raise InputError(f"The reading plan is damaged, or from a newer polyhop ({error}).") from error
