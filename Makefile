@@ -2,14 +2,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
+FLOORS := .venv-floors/bin
+VECTOR_PATHS := import numpy; print(*numpy.show_config("dicts")["SIMD Extensions"].get("found", []))
 
-.PHONY: demo test test-all lint wheel bench clean
+.PHONY: demo test test-floors test-all lint wheel bench clean
 
 demo: .venv/.core
 	$(BIN)/polyhop demo
 
 test: .venv/.test
 	$(BIN)/pytest -m "not heavy"
+
+# The same tests on the oldest release of each dependency, and as on an old processor: NumPy without its vector
+# paths, OpenBLAS with other kernels, and Numba for a generic CPU.
+test-floors: .venv-floors/.test
+	NPY_DISABLE_CPU_FEATURES="$$($(FLOORS)/python -c '$(VECTOR_PATHS)')" OPENBLAS_CORETYPE=Nehalem \
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/cache $(FLOORS)/pytest -m "not heavy"
 
 test-all: .venv/.heavy
 	$(BIN)/pytest
@@ -31,12 +39,19 @@ bench: .venv/.bench
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 clean:
-	rm -rf .venv dist polyhop-demo
+	rm -rf .venv .venv-floors dist polyhop-demo
 
 .venv/.core: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(INSTALL) "pip>=25.1"
 	$(INSTALL) --editable .
+	touch $@
+
+.venv-floors/.test: pyproject.toml
+	$(PYTHON) -m venv .venv-floors
+	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv-floors/floors.txt
+	$(FLOORS)/python -m pip install --quiet "pip>=25.1"
+	$(FLOORS)/python -m pip install --quiet --constraint .venv-floors/floors.txt --editable . --group test
 	touch $@
 
 .venv/.%: .venv/.core
