@@ -1,4 +1,4 @@
-"""The time of the exact moments and of the default verification. No other tool computes these."""
+"""The time of the moments, exact and simulated, and of the default verification."""
 
 import subprocess
 import sys
@@ -33,6 +33,15 @@ def main():
         small = classes <= 10 and depth <= 8
         full = f"{best_time(partial(from_scratch, csbm, depth, True), 1):.2f}" if small else ""
         print(f"{classes:>8}{features:>9}{depth:>6}  {method:<12}{pooled:>8.2f}{full:>18}")
+    hubs = ph.CSBM.from_degree(10**9, 20, 0.8, n_classes=10, degree_exponent=2.5)
+    print(f"10 classes with hubs, depth 4: {best_time(partial(from_scratch, hubs, 4, False), 1):.2f}")
+    for nodes in 10**5, 10**6:
+        csbm = ph.CSBM.from_degree(nodes, 20, 0.8, degree_exponent=2.5)
+        simulate = partial(ph.theory.moments, csbm, 2, operator="gcn")
+        count = partial(ph.theory.predicted_error, simulate())
+        print(
+            f"gcn on {nodes:,} nodes: moments {best_time(simulate, 1):.2f}, error {best_time(count, 1):.2f}"
+        )
     for line in "theory --n-nodes 1e9 --classes 10 --depth 3", "verify":
         print(f"polyhop {line}: {best_time(partial(command, *line.split()), 1):.1f} s")
 
