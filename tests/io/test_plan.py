@@ -300,6 +300,7 @@ def test_an_option_overrides_the_plan(fitted):
     assert ph.read(edges, nodes.rename(columns={"y": "z"}), "z", plan=plan).labels.tolist() == [
         y if pd.notna(y) else None for y in nodes.y
     ]
+    assert ph.read(edges, nodes, "", plan=plan).labels is None
     unlabeled = ph.read(edges, nodes.drop(columns="y"), plan=plan)
     assert (unlabeled.labels, any("No label is known" in note for note in unlabeled.notes)) == (None, True)
 

@@ -65,6 +65,9 @@ def tables(layout, prefix):
         "a=u b=v via=word",
         "source=u target=v approver=third",
         "txId1=u txId2=v seen=early",
+        "gene_a=u gene_b=v paper=third",
+        "user=u friend=v since=unix",
+        "account_key=u payee=v x=stars y=early",
     ],
 )
 def test_the_ends_are_the_columns_that_hold_nodes(layout, with_nodes, prefix, edges_of, tmp_path):
@@ -111,6 +114,19 @@ def test_two_pairs_that_hold_nodes_need_a_choice(layout, readings, prefix, edges
 )
 def test_columns_without_names(edges, expected, read, edges_of):
     assert edges_of(read(edges, edges_header=0)) == expected
+
+
+@pytest.mark.parametrize(
+    "layout", ["one=u two=v seen=unix", "node1=u node2=v n=third", "ref=serial one=u two=v"]
+)
+def test_numbers_that_share_their_values_need_no_node_table(layout, edges_of):
+    edges, _, expected = tables(layout, "")
+    assert set(edges_of(ph.read(edges, directed=True))) == expected
+
+
+def test_a_column_of_nodes_is_an_end_whatever_its_name(edges_of):
+    edges, nodes, expected = tables("subject=u predicate=word value=v", "n")
+    assert set(edges_of(ph.read(edges, nodes, directed=True))) == expected
 
 
 BUYS = "1,6\n2,6\n3,2\n"

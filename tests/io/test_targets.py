@@ -72,6 +72,12 @@ def test_numbers_as_people_type_them(cells, separator, labeled):
     np.testing.assert_array_equal(data.labels, [1200.5, NAN, 3], strict=True)
 
 
+def test_a_stray_word_does_not_turn_amounts_into_classes(labeled):
+    with pytest.raises(ph.InputError, match=r"line 3, column 'y': 'about 3' is not a number.*task='class'"):
+        labeled(y=["1.5", "about 3", "7", "88.5"])
+    assert labeled(y=["1", "2", "3", "4", "other"]).task == "class"
+
+
 def test_a_marker_among_numbers(labeled):
     with pytest.raises(ph.InputError, match="'-1' could be a label or mean unlabeled"):
         labeled(y=[2.5, -1, 3.5])

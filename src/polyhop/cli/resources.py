@@ -28,7 +28,7 @@ Device = Annotated[str | None, typer.Option(metavar="cpu|cuda", help="Propagate 
 READER = 25_000_000
 PARQUET_READER = 40_000_000
 PER_NODE = 100
-PER_TEXT_BYTE, PER_TEXT_CELL = 2.5, 20
+PER_TEXT_BYTE, PER_TEXT_CELL = 2.5, 24
 PER_BINARY_BYTE, PER_NPY_BYTE, PER_COMPRESSED_BYTE = 3.5, 5.5, 25
 LATER = 150_000_000
 """What a refusal asks for beyond the reading, so that the steps after it fit as well."""

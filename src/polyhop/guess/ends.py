@@ -1,5 +1,6 @@
 """The columns of an edge table: its two ends, whether those are one kind of thing, and its weights."""
 
+import re
 from collections.abc import Collection
 from itertools import chain, permutations
 from typing import NamedTuple, TypeAlias
@@ -9,25 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
+from polyhop.guess import names as known
 from polyhop.guess.keys import FRACTION, AreNodes
-from polyhop.guess.names import (
-    IDS,
-    PEERS,
-    THINGS,
-    WEIGHTS,
-    first_named,
-    is_detail,
-    is_id_name,
-    is_row_number,
-    named_pairs,
-    words,
-)
+from polyhop.guess.names import is_detail, is_id_name, named_pairs, says, words
 from polyhop.guess.values import Parser
 from polyhop.tables.cells import DAY, floats
 from polyhop.tables.names import annotation, key
-from polyhop.tables.table import TEXT, Column, Table, as_array, as_text, every, is_encoded, is_scalar, matches
+from polyhop.tables.table import TEXT, Column, Table, as_text, every, is_encoded, is_scalar, matches
 from polyhop.tables.wording import listed, quoted
-from polyhop.types import Array
 
 Pair: TypeAlias = tuple[int, int]
 
@@ -78,22 +68,26 @@ def endpoints(table: Table, are_nodes: AreNodes | None) -> Pair:
 def _likeliest(table: Table, free: list[int], given: list[int], are_nodes: AreNodes | None) -> Pair:
     """The pair that is named as the ends, unless the data speaks for another."""
     pairs = {pair: bare for pair, bare in named_pairs(table.names).items() if {*pair} <= {*free}}
-    plain = [i for i in free if i in given or not is_detail(table.names[i])][:MAX_CANDIDATES]
-    columns = list(dict.fromkeys([*(plain if len(plain) > 1 else free), *chain(*pairs)]))
-    if len(columns) == 2 or (given and any(pairs.values())):
-        return next(iter(pairs), (columns[0], columns[1]))
+    details = {i for i in free if i not in given and is_detail(table.names[i])}
+    columns = list(dict.fromkeys([*free[:MAX_CANDIDATES], *chain(*pairs)]))
+    for pair in pairs:
+        if {*free} - details <= {*pair} or (given and pairs[pair]):
+            return pair
+    if len(free) == 2:
+        return free[0], free[1]
     seen = _evidence(table, columns, are_nodes)
+    plain = [i for i in columns if i not in details or (seen[i].fit == HOLDS and not seen[i].numeric)]
+    columns = plain if len(plain) > 1 else columns
 
     def fit(pair: Pair) -> int:
         one, other = (seen[i] for i in pair)
         return 0 if one.cells.equals(other.cells) else one.fit + other.fit
 
     def rank(pair: Pair) -> tuple[int, bool, bool]:
+        """The fit; whether the pair is unlike a span of time; and whether its names say nothing else."""
         start, (one, other) = table.names[pair[0]], (seen[i] for i in pair)
-        is_span = (
-            one.numeric and other.numeric and {"from", "start"} & {*words(start)} and not is_id_name(start)
-        )
-        is_span = is_span and not (floats(one.cells) > floats(other.cells)).any()
+        timelike = one.numeric and other.numeric and {"from", "start"} & {*words(start)}
+        is_span = timelike and not is_id_name(start) and not (floats(one.cells) > floats(other.cells)).any()
         return fit(pair), not is_span, pairs[pair] or is_id_name(start)
 
     named = max((pair for pair in pairs if {*given} <= {*pair}), key=rank, default=None)
@@ -103,11 +97,8 @@ def _likeliest(table: Table, free: list[int], given: list[int], are_nodes: AreNo
     rival = next((pair for pair in pairs if {*pair} == {*rest[:2]}), (rest[0], rest[1]))
     reach = [sum(seen[i].distinct for i in pair) for pair in (named or rival, rival)]
     vast, weak = reach[1] > 4 * reach[0], named is None or not all(rank(named)[1:])
-    if (
-        named is None
-        or fit(rival) > fit(named) != HOLDS + COULD
-        or (weak and vast and fit(rival) == 2 * HOLDS)
-    ):
+    refuted = named and fit(rival) > fit(named) != HOLDS + COULD  # One end may hold other things.
+    if named is None or refuted or (weak and vast and fit(rival) == 2 * HOLDS):
         if len(rest) > 2 and table.has_header:
             raise _doubt(table, rival, (rest[0], rest[2]))
         return rival
@@ -146,12 +137,13 @@ def _plausible(table: Table, columns: list[int], given: list[int], seen: dict[in
         kept = [i for i in left if i in passing or i in given]
         return kept if len(kept) > 1 else left
 
-    def share(one: int, other: int) -> bool:
-        return bool(pc.is_in(seen[one].cells, seen[other].cells).true_count)
+    def overlap(one: int, other: int) -> float:
+        shared: int = pc.is_in(pc.unique(seen[one].cells), seen[other].cells, skip_nulls=True).true_count
+        return shared / max(seen[one].distinct, seen[other].distinct, 1)
 
     left = [i for i in columns if seen[i].fit or i in given]
     holding = {i for i in left if seen[i].fit == HOLDS}
-    keys = {i for i in left if is_id_name(table.names[i]) or THINGS & {*words(table.names[i])}}
+    keys = {i for i in left if is_id_name(table.names[i]) or says(table.names[i], known.THING)}
     unique = {i for i in left if seen[i].distinct == len(seen[i].cells) > 2}
     # Numbers may be nodes by chance, so they do not displace a leading column of other ids.
     leading = {i for i in left[:2] if i in keys or not table.has_header} - unique
@@ -160,11 +152,16 @@ def _plausible(table: Table, columns: list[int], given: list[int], seen: dict[in
     fewest = min((seen[i].distinct for i in left[:2]), default=0)
     left = narrowed({i for i in left if i in keys or 2 * seen[i].distinct >= fewest})
     left = narrowed(keys)
-    if len(left) == 3 and left[0] in unique - holding and (left[1] in keys or share(left[1], left[2])):
-        return (
-            left if share(left[0], left[1]) and left[0] not in keys else narrowed(left[1:])
-        )  # The edges' own ids.
-    return left
+    if len(left) < 3:
+        return left
+    first, second, *others = left
+    stems = [re.sub(r"\b\w$", "", " ".join(words(table.names[i]))) for i in left]
+    twins = stems[0] == stems[1] not in stems[2:]  # As gene_a and gene_b are.
+    closest = overlap(first, second) > 2 * max(overlap(i, j) for i in (first, second) for j in others)
+    if twins or closest or says(table.names[second], known.PEER):
+        return narrowed((first, second))
+    is_edge_id = first in unique - holding and (first in keys or not overlap(first, second))
+    return narrowed(left[1:]) if is_edge_id and (second in keys or overlap(second, others[0])) else left
 
 
 def _sample(values: Column) -> Column:
@@ -188,18 +185,20 @@ def two_kinds(table: Table, ends: Pair, nodes: Table | None = None) -> bool:
     """Whether the ends are two kinds of thing, so that user 6 is not shop 6."""
     names = [table.names[end] for end in ends]
     spaces = [annotation(name, "space") for name in names]
-    for own in (
-        {annotation(name, "space") for name in nodes.names} - {"", *spaces} if nodes and all(spaces) else ()
-    ):
-        raise InputError(
-            f"{table.name} joins {listed(spaces)}, but the nodes are {quoted(own)}. Give their edges."
-        )
+    described = {annotation(name, "space") for name in nodes.names} - {""} if nodes else set()
+    if all(spaces) and (odd := sorted(described - {*spaces})):
+        raise InputError(f"{table.name} joins {listed(spaces)}, but the nodes are {listed(odd)}. Check both.")
     if table.plan.bipartite is None and any(spaces):
         table.plan.bipartite = spaces[0] != spaces[1]
-    one, other = ({word for word in words(name) if word not in IDS and len(word) > 1} for name in names)
-    if table.plan.bipartite is not None or named_pairs(names) or one & other or (one | other) & PEERS:
+    one, other = ({word for word in words(name) if word not in known.IDS and len(word) > 1} for name in names)
+    if (
+        table.plan.bipartite is not None
+        or named_pairs(names)
+        or one & other
+        or says(" ".join(names), known.PEER)
+    ):
         return bool(table.plan.bipartite)
-    if one and other and (all(map(is_id_name, names)) or (one | other) & THINGS):
+    if one and other and (all(map(is_id_name, names)) or says(" ".join(names), known.THING)):
         sources, targets = (_sample(table.columns[end]) for end in ends)
         shared = sources.filter(pc.is_in(sources, targets))
         if len(shared) and every(sources, r"[\d.]+") and every(targets, r"[\d.]+"):
@@ -222,50 +221,6 @@ def node_side(table: Table, ends: Pair, nodes: Table | None, are_nodes: AreNodes
     return max((0, 1), key=lambda side: (stem(table.names[ends[side]]) in own, shares[side]))
 
 
-def node_rows(table: Table) -> Array | None:
-    """Which rows are nodes, in a table that lists both nodes and edges, as Neo4j exports a graph."""
-    pair, column = next(iter(named_pairs(table.names)), ()), first_named(table.names, IDS)
-    if (
-        not pair
-        or column is None
-        or not all(own.null_count or is_encoded(own) for own in map(table.columns.__getitem__, pair))
-    ):
-        return None
-    rows: Array = np.logical_and(*(as_array(pc.is_null(table.text(i))) for i in pair))
-    return (
-        rows
-        if 1 < rows.sum() < len(rows) and as_array(pc.is_valid(table.columns[column]))[rows].all()
-        else None
-    )
-
-
-def matrix_start(table: Table) -> Pair | None:
-    """The first row and column of an adjacency matrix, if the table is one."""
-    width, plan = len(table.names), table.plan
-    left = int(table.has_header and len(table) == width - 1)
-    if width - left < 3 or abs(len(table) - width) > 1 or {plan.source, plan.target, plan.weight} != {None}:
-        return None
-    if any(named_pairs(table.names).values()) or not all(map(is_scalar, table.columns)):
-        return None
-    cells = [table.text(i) for i in range(left, width)]
-    if not all(every(column, r"[\d.,eE+ -]+|NA") for column in cells):
-        return None
-    if left and {*table.text(0).to_pylist()} == {*table.names[1:]}:
-        return 0, 1
-    top = int(len(table) > width and [own[0].as_py() for own in cells] == list(map(str, range(width))))
-    if not left and len(table) - top == width:
-        grid = np.array([as_array(column[top:], "0") for column in cells])
-        zeros, ones = np.isin(grid, ["0", "0.0"]), np.isin(grid, ["1", "1.0"])
-        if (zeros | ones).all() or (zeros.diagonal().all() and (width > 3 or (grid == grid.T).all())):
-            return top, 0
-    if width >= 5 and len(table) <= width:
-        raise InputError(
-            f"{table.name} looks like an adjacency matrix, but its rows and columns are not named alike. "
-            "Give them the same ids. If it is a list of edges, name its columns with `source=` and `target=`."
-        )
-    return None
-
-
 def weight_column(table: Table, ends: Pair) -> int | None:
     """The column that was chosen, or one with a weight's name, or the third of three without names."""
     plan, saved = table.plan, table.saved
@@ -273,12 +228,10 @@ def weight_column(table: Table, ends: Pair) -> int | None:
         return None
     if (chosen := table.chosen("weight")) is not None and (plan.weight is not None or chosen not in ends):
         return chosen
-    others = [i for i, name in enumerate(table.names) if i not in ends and not is_row_number(name)]
-    for column in (
-        others[at] for at in [first_named([table.names[i] for i in others], WEIGHTS)] if at is not None
-    ):
-        if "weight" in key(table.names[column]) or Parser(table).parse(column):
-            return column
+    others = [i for i, name in enumerate(table.names) if i not in ends and not known.is_row_number(name)]
+    at = known.first_named([table.names[i] for i in others], known.WEIGHTS)
+    if at is not None and ("weight" in key(table.names[others[at]]) or Parser(table).parse(others[at])):
+        return others[at]
     insist = plan.weighted or (saved.weighted and saved.weight is None)
     if insist or (not table.has_header and len(others) == 1):
         parsed = {i: Parser(table).parse(i) for i in others}

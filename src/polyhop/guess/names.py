@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from polyhop.tables.names import key, keys, plain_name
+from polyhop.tables.names import keys, plain_name
 from polyhop.tables.wording import quoted
 
 ENDPOINTS = {
@@ -27,79 +27,20 @@ ENDPOINTS = {
 }
 """Words for where an edge starts, each with those for where it ends; the surest first."""
 WEIGHTS = ("weight", "weights", "edgeweight", "w", "value", "strength", "count")
-DETAILS = {
-    *WEIGHTS,
-    *[
-        "edge",
-        "index",
-        "key",
-        "type",
-        "label",
-        "relation",
-        "amount",
-        "rating",
-        "score",
-        "price",
-        "date",
-        "time",
-        "timestamp",
-        "year",
-        "day",
-    ],
-}
+DETAIL = re.compile(
+    rf"(edge )?(id|key|index|label)|(.* )?({'|'.join(WEIGHTS)}|type|amount|rating|score|price|date|time"
+    r"|timestamp|ts|year|day)"
+)
 """What an edge table says of its edges, and so neither end."""
-PEERS = {
-    *[
-        "friend",
-        "neighbor",
-        "neighbour",
-        "contact",
-        "partner",
-        "peer",
-        "manager",
-        "boss",
-        "parent",
-        "child",
-        "follower",
-        "followee",
-    ]
-}
-PEERS |= {
-    *[
-        "following",
-        "followed",
-        "follows",
-        "referrer",
-        "referred",
-        "cited",
-        "other",
-        "counterparty",
-        "related",
-        "linked",
-        "spouse",
-    ]
-}
-"""Words for a second node of the first one's kind."""
-THINGS = {
-    *[
-        "item",
-        "product",
-        "movie",
-        "film",
-        "book",
-        "song",
-        "track",
-        "shop",
-        "store",
-        "merchant",
-        "device",
-        "card",
-        "group",
-        "tag",
-        "course",
-    ]
-}
-"""Words for what nodes share, where it is numbered apart from them."""
+PEER = re.compile(
+    r"\b(friend|neighbou?r|contact|partner|peer|manager|boss|parent|child|follow[a-z]*|referr[a-z]*|cited"
+    r"|other|counterparty|related|linked|spouse)\b"
+)
+"""A second node of the first one's kind."""
+THING = re.compile(
+    r"\b(item|product|movie|film|book|song|track|shop|store|merchant|device|card|group|tag|course)\b"
+)
+"""What nodes share, and is numbered apart from them."""
 IDS = ("id", "nodeid", "node", "vertexid", "vertex")
 LABELS = ("label", "labels", "class", "target", "y")
 SHEETS = {"edges": "edge|link|relation|connection", "nodes": "node|vertices|element", "labels": "label"}
@@ -156,9 +97,14 @@ def is_row_number(name: str) -> bool:
     return bool(ROW_NUMBER.fullmatch(name))
 
 
+def says(name: str, pattern: re.Pattern[str]) -> bool:
+    """Whether a name holds one of the words of `pattern`."""
+    return bool(pattern.search(" ".join(words(name))))
+
+
 def is_detail(name: str) -> bool:
     """Whether a column of an edge table is named as something other than an end."""
-    return is_row_number(name) or key(name) == "id" or not DETAILS.isdisjoint(words(name))
+    return is_row_number(name) or bool(DETAIL.fullmatch(" ".join(words(name))))
 
 
 def near_duplicates(values: Iterable[str], place: str) -> list[str]:

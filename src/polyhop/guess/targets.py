@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from polyhop.errors import InputError
+from polyhop.guess.keys import FRACTION
 from polyhop.guess.names import LABELS, MASK, SPLITS, first_named, is_row_number
 from polyhop.guess.values import FEW_VALUES, Parser, is_padded
 from polyhop.tables import cells
@@ -52,7 +53,7 @@ def label_columns(
         return rest or free
     if rest and (keyed or len(table) > 2 or table.typed) and all(is_flags(table, i) for i in rest):
         return rest
-    if keyed:
+    if keyed or not free:
         raise InputError(f"{table.name} has the columns {listed(table.names)}. Name one with `label=`.")
     return []
 
@@ -68,10 +69,16 @@ def task_of(table: Table, column: int) -> tuple[str, str]:
         every(words, r"(?s)\[.*\]|\{.*\}") and first(pc.match_substring_regex(words, "[,'\"]")) is not None
     ):
         return "tags", ""
-    numeric = matches(cells.without_units(words)[0], cells.NUMBER).true_count
-    if values.type == TEXT and numeric < len(words) and numeric <= max(FEW_VALUES, 0.9 * len(words)):
-        return "tags" if tag_mark(table.about(column), words[: 10 * MAX_CLASSES].to_pylist()) else "class", ""
-    parsed = Parser(amounts(table, column)).parse(column)
+    bare = cells.without_units(words)[0]
+    numeric, fractions = (matches(bare, own).true_count for own in (cells.NUMBER, FRACTION))
+    if numeric < len(words) and (numeric < 0.6 * len(words) or (numeric <= FEW_VALUES and not fractions)):
+        mark = tag_mark(table.about(column), words[: 10 * MAX_CLASSES].to_pylist())
+        return "tags" if mark else "class", ""
+    try:
+        parsed = Parser(amounts(table, column)).parse(column, required=numeric < len(words) and fractions > 0)
+    except InputError as error:
+        advice = str(error).partition(", or give the column's type")[0].rstrip(".")
+        raise InputError(f"{advice}. If the labels are classes, use `task='class'`.") from error
     if parsed is None or parsed.kind != "number":
         return "class", ""
     known = parsed.array[~np.isnan(parsed.array)]

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from polyhop.dataset import Dataset
 from polyhop.errors import InputError
-from polyhop.guess import ends, keys
+from polyhop.guess import keys, shapes
 from polyhop.guess.layout import Hints
 from polyhop.guess.names import is_row_number
 from polyhop.guess.targets import label_columns
@@ -73,43 +73,38 @@ class Reading:
             labels = split = None
             if known is not None:
                 listing, labels, split = self._from_label_table(listing, known, table, open_ended)
-            labels, split = self._from_node_table(
-                table, len(listing.ids) + len(listing.things), labels, split
-            )
+            count = len(listing.ids) + len(listing.things)
+            labels, split = self._from_node_table(table, count, labels, split)
             ids = as_array(extended(listing.ids, listing.things) if len(listing.things) else listing.ids)
-            index = pd.Index(ids, name=_id_name(table))
-            features = self._features(table, features, index, as_path(nodes))
+            name = _id_name(table)
+            features = self._features(table, features, ids, as_path(nodes))
             del table, known  # Building the graph takes the most memory.
             pa.default_memory_pool().release_unused()
             graph = listing.to_graph(ids, plan.links[0].merge or "max", notes)
         task = None if labels is None else plan.task
         if task == "tags":
-            labels = pd.DataFrame(labels, index, plan.classes)
+            labels = pd.DataFrame(labels, pd.Index(ids, name=name), plan.classes)
         elif task == "class" and built_in is not None and built_in.dtype.kind in "iu":
             labels = built_in.ravel()
         described = listing.ids if self.listed is None else self.listed
         shown = as_array(described) if len(described) < len(ids) else None
-        return Dataset(
-            graph, features, labels, split, str(index.name), tuple(notes), task, plan.to_dict(), shown
-        )
+        return Dataset(graph, features, labels, split, name, tuple(notes), task, plan.to_dict(), shown)
 
-    def _load(self, source: Any, role: str, plan: TablePlan, saved: TablePlan, **hints: Any) -> Table:
+    def _load(
+        self, source: Any, role: str, plan: TablePlan, saved: TablePlan, are_nodes: Any = None
+    ) -> Table:
         """Load a table, whose header is known by the columns that an option or the saved plan names."""
-        names = [
-            getattr(own, field) for own in (plan, saved) for field in ("source", "target", "weight", "id")
-        ]
+        names = [name for own in (plan, saved) for name in (own.source, own.target, own.weight, own.id)]
         if role != "edges":
             names += [name for own in (self.plan, self.saved) for name in (own.split, *(own.label or ()))]
-        lazily = role == "nodes" and self.stream is not None
-        return load_table(
-            source, Hints(role, plan, saved, self.notes, list(filter(None, names)), **hints), lazily
-        )
+        hints = Hints(role, plan, saved, self.notes, list(filter(None, names)), are_nodes)
+        return load_table(source, hints, lazily=role == "nodes" and self.stream is not None)
 
     def _load_labels(self, source: Any, nodes: Table | None) -> Table:
         """A table of labels. An array becomes a table without ids."""
         plan, saved, name = self.plan.labels, self.saved.labels, self.plan.nodes.id
         if name is not None and not (name.isdecimal() and nodes):  # The option holds here if the column does.
-            saved = replace(saved, id=f"#{name}" if name.isdecimal() else name)
+            saved = replace(saved, id=f" #{name}" if name.isdecimal() else name)
         if _is_table(source := source.to_frame() if hasattr(source, "to_frame") else source):
             return self._load(source, "labels", plan, saved)
         return replace(arrays.label_table(*arrays.load(source, "The label array"), self.plan), plan=plan)
@@ -118,26 +113,22 @@ class Reading:
         self, source: Any, link: TablePlan, before: TablePlan, nodes: Table | None, labels: Table | None
     ) -> tuple[Edges, Table | None]:
         """The edges of one source; and the node table, which may turn out to lie in the same file."""
-        path, notes, are_nodes = (
-            as_path(source),
-            self.notes,
-            partial(keys.are_nodes, nodes) if nodes else None,
-        )
+        path, notes = as_path(source), self.notes
+        are_nodes = partial(keys.are_nodes, nodes) if nodes else None
         if path is not None and format_of(path) in markup.FORMATS:
             if not nodes and labels and len(labels.names) > 1:
                 are_nodes = partial(keys.are_nodes, labels)
-            return markup.read_markup(path, link, before, self.plan, self.saved, are_nodes, notes), nodes
+            return markup.read_markup(path, self.plan, self.saved, are_nodes, notes), nodes
+        table: Table | Edges
         if _is_table(source):
-            table = self._load(source, "edges", link, before, are_nodes=are_nodes)
-        elif isinstance(
-            read := arrays.read_graph(*arrays.load(source, "The graph"), link, before, notes), Edges
-        ):
-            return read, nodes
+            table = self._load(source, "edges", link, before, are_nodes)
         else:
-            table = read
-        if start := ends.matrix_start(table):
+            table = arrays.read_graph(*arrays.load(source, "The graph"), link, before, notes)
+        if isinstance(table, Edges):
+            return table, nodes
+        if start := shapes.matrix_start(table):
             return arrays.from_matrix_table(table, *start, notes), nodes
-        if (rows := ends.node_rows(table)) is not None:
+        if (rows := shapes.node_rows(table)) is not None:
             notes.append(f"{table.name}: {counted(int(rows.sum()), 'row')} are nodes, and the others edges.")
             own, table = table.take(np.flatnonzero(rows)), table.take(np.flatnonzero(~rows))
             if nodes is None:
@@ -149,7 +140,7 @@ class Reading:
     def _label_names(self, table: Table) -> list[str]:
         """The label columns that an option names; else those of the saved plan, if they are in `table`."""
         saved = self.saved.label or []
-        return self.plan.label or (saved if table.search(*saved) else [])
+        return (saved if table.search(*saved) else []) if self.plan.label is None else self.plan.label
 
     def _place_nodes(
         self, edges: Edges, table: Table | None, labels: Table | None, features: Any, rows: str
@@ -158,17 +149,13 @@ class Reading:
         plan, notes = self.plan, self.notes
         if table is not None:
             if edges.nodes:
-                notes.append(
-                    f"{edges.name}: did not use what it says of its nodes, as {table.name} is given."
-                )
+                notes.append(f"{edges.name}: its node attributes give way to {table.name}.")
             reserved = {*table.search(plan.split, *table.plan.columns or table.saved.columns or ())}
             reserved |= {*(table.search if labels else table.lookup)(*self._label_names(table))}
             key = keys.find_key(table, edges.ids, reserved, notes, "matrix" if edges.numbered else rows)
             self.listed = key.ids
             self.used.update([] if key.column is None else [key.column])
-            return join(
-                replace(edges, nodes=None), key.ids, key.positions, table.name, plan.unknown, notes
-            ), table
+            return join(edges, key.ids, key.positions, table.name, plan.unknown, notes), table
         if edges.ordered:
             self.used.add(0)
             return edges, edges.nodes and replace(edges.nodes, plan=plan.nodes, saved=self.saved.nodes)
@@ -184,18 +171,12 @@ class Reading:
         """The edges with any further nodes that `table` labels; and its labels and split."""
         plan, notes, names = self.plan, self.notes, self._label_names(table)
         used, rows = set[int](), np.arange(len(table))
-        # A number counts the columns of the node table, if there is one.
-        split = (
-            None
-            if nodes and (plan.split or "").isdecimal()
-            else read_split(table, used, plan, self.saved, notes)
-        )
+        elsewhere = nodes and (plan.split or "").isdecimal()  # A number counts the node table's columns.
+        split = None if elsewhere else read_split(table, used, plan, self.saved, notes)
         columns = label_columns(table, used, names)
         if len(used) + len(columns) < len(table.names):
             ids, rows = label_rows(table, [*used, *columns], edges.ids, open_ended, plan.unknown, notes)
-            columns = columns or label_columns(
-                table, {*used, *table.search(table.plan.id)}, names, keyed=True
-            )
+            columns = columns or label_columns(table, {*used, *table.search(table.plan.id)}, names, True)
             edges = replace(edges, ids=ids)
         elif open_ended and (len(table) == len(edges.ids) or edges.ids[0].as_py() == 0):
             edges = by_row_number(edges, len(table), f"{table.name} has no ids", "Add a column of ids.")
@@ -217,45 +198,41 @@ class Reading:
         plan, saved, notes = self.plan, self.saved, self.notes
         if table is not None:
             rows = inverse(np.arange(len(table)), count)
-            if labels is None and (
-                columns := [table.find(name, "label") for name in self._label_names(table)]
-            ):
-                for column in self.used.intersection(columns):
-                    raise InputError(f"{table.about(column)} holds the ids, so it is no label.")
+            names = self._label_names(table) if labels is None else []
+            if columns := [table.find(name, "label") for name in names]:
+                if clash := self.used.intersection(columns):
+                    raise InputError(f"{table.about(min(clash))} holds the ids, so it is no label.")
                 labels = _take(read_labels(table, columns, plan, False, notes), rows)
                 self.used.update(columns)
             if split is None and (own := read_split(table, self.used, plan, saved, notes)) is not None:
                 split = _take(own, rows)
             if split is None and plan.split:
                 table.find(plan.split, "split")
-        for name in [*((labels is None and plan.label) or ()), *filter(None, [split is None and plan.split])]:
+        if name := (labels is None and plan.label and plan.label[0]) or (split is None and plan.split):
             raise InputError(f"No table has the column {quoted(name)}. Give the node table with `nodes=`.")
-        if labels is None and saved.label:
+        if plan.label is None and saved.label:
             notes.append(
                 f"No label is known, as no table has {listed(saved.label)}; `label=` or `labels=` gives them."
             )
         plan.split = plan.split or ""
         return labels, split
 
-    def _features(self, table: Table | None, array: Any, index: pd.Index, path: Path | None) -> Any:
-        if array is not None:
-            if array.shape[0] != len(index):
-                raise InputError(
-                    f"The features have {counted(array.shape[0], 'row')}, but there are {len(index):,} "
-                    "nodes. Give one row for each node, in the order of the node table."
-                )
-            if table and (unused := [name for i, name in enumerate(table.names) if i not in self.used]):
-                self.notes.append(
-                    f"{table.name}: left out {listed(unused, 30)}, as the features come from an array."
-                )
+    def _features(self, table: Table | None, array: Any, ids: Array, path: Path | None) -> Any:
+        if array is not None and array.shape[0] != len(ids):
+            raise InputError(
+                f"The features have {counted(array.shape[0], 'row')}, but there are {len(ids):,} nodes. "
+                "Give one row for each node, in the order of the node table."
+            )
         if array is not None or table is None:
+            if table and (unused := [name for i, name in enumerate(table.names) if i not in self.used]):
+                self.notes.append(f"{table.name}: left out {listed(unused, 30)}, as the features are given.")
             return array
         features = Features(table, self.used, self.notes)
         if self.stream:
-            if path and table.peek and len(index) == len(table) and (source := features.source(path)):
+            if path and table.peek and len(ids) == len(table) and (source := features.source(path)):
                 return source
             self.stream()
-        return features.frame(index)
+        return features.frame(pd.Index(ids, name=_id_name(table)))
 
 
 def _id_name(table: Table | None) -> str:

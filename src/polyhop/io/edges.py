@@ -1,7 +1,7 @@
 """From a table of edges to numbered endpoints and weights, and from those to a graph."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -79,19 +79,14 @@ class Edges:
             end % len(ids) if len(self.things) else end for end in (edges.sources, edges.targets)
         )
         graph = Graph.from_indices(sources, targets, edges.weights, ids, self.directed, merge)
-        weighted = edges.weights is not None
-        for count, sentence in (
-            (graph.merged.repeated, "Merged {}" + ", adding the weights" * weighted),
-            (
-                graph.merged.mirrored,
-                "Merged {} listed in both directions" + f", with the {merge} of the two weights" * weighted,
-            ),
-            (graph.merged.zeros, "Left out {} of weight zero"),
-        ):
-            if count:
-                notes.append(
-                    sentence.format(counted(count, "edge" if "{} " in sentence else "repeated edge")) + "."
-                )
+        (repeated, mirrored, zeros), weighted = astuple(graph.merged), edges.weights is not None
+        if repeated:
+            notes.append(f"Merged {counted(repeated, 'repeated edge')}{', adding the weights' * weighted}.")
+        if mirrored:
+            rule = f", with the {merge} of the two weights" * weighted
+            notes.append(f"Merged {counted(mirrored, 'edge')} listed in both directions{rule}.")
+        if zeros:
+            notes.append(f"Left out {counted(zeros, 'edge')} of weight zero.")
         return graph
 
 
@@ -111,17 +106,11 @@ def edges_from_table(
         notes.append(f"{table.name}: the edges are marked Directed; `directed=True` keeps their direction.")
     plan.directed = bool(table.saved.directed if plan.directed is None else plan.directed)
     source, target = (quoted(table.names[end]) for end in ends)
-    way = (
-        f"edges run from {source} to {target}"
-        if plan.directed
-        else f"undirected edges join {source} and {target}"
-    )
-    weights = read_weights(table, ends, way, notes)
-    used = *ends, *table.search(plan.weight)
+    way = "edges run from {} to {}" if plan.directed else "undirected edges join {} and {}"
+    weights = read_weights(table, ends, way.format(source, target), notes)
+    rest = [i for i in range(len(table.names)) if i not in (*ends, *table.search(plan.weight))]
     if unused := [
-        name
-        for i, name in enumerate(table.names)
-        if i not in used and name and table.head(i).null_count < len(table.head(i))
+        table.names[i] for i in rest if table.names[i] and table.columns[i].null_count < len(table)
     ]:
         notes.append(f"{table.name}: did not use {listed(unused)}; `weight=` names a column of weights.")
     ids, (sources, targets) = _number(table, ends, are_nodes is None, notes)
@@ -130,18 +119,21 @@ def edges_from_table(
     if not guess.two_kinds(table, ends, nodes):
         return edges
     side = guess.node_side(table, ends, nodes, are_nodes)
-    (own, codes, _), (others, things, _) = (
-        number(end, end[:0]) for end in (sources, targets)[:: 1 - 2 * side]
+    return _set_apart(edges, 1 - side, table.names[ends[1 - side]], notes)
+
+
+def _set_apart(edges: Edges, side: int, column: str, notes: list[str]) -> Edges:
+    """The edges with things of their own, named as in ``shop:6``, at the end `side`."""
+    used, codes, _ = map(
+        list, zip(*(number(end, end[:0]) for end in (edges.sources, edges.targets)), strict=True)
     )
-    order = sort_order(others := as_integers(ids.take(others)))
-    kind = annotation(name := table.names[ends[1 - side]], "space") or name
-    named = pc.binary_join_element_wise(
-        pa.scalar(kind, TEXT), as_text(others.take(order)), pa.scalar(":", TEXT)
-    )
-    sources, targets = (codes, renumber(things, np.argsort(order) - len(order)))[:: 1 - 2 * side]
-    found = f"{counted(len(named), 'thing')} that only link the nodes, such as {quoted(named[0])}"
-    notes.append(f"{table.name}: {quoted(name)} holds {found}.")
-    return replace(edges, ids=as_integers(ids.take(own)), sources=sources, targets=targets, things=named)
+    ids = [as_integers(edges.ids.take(own)) for own in used]
+    order, kind = sort_order(ids[side]), annotation(column, "space") or column
+    things = pc.utf8_replace_slice(as_text(ids[side].take(order)), 0, 0, f"{kind}:")
+    codes[side] = renumber(codes[side], np.argsort(order) - len(order))
+    found = f"{counted(len(things), 'thing')} that only link the nodes, such as {quoted(things[0])}"
+    notes.append(f"{edges.name}: {quoted(column)} holds {found}.")
+    return replace(edges, ids=ids[1 - side], sources=codes[0], targets=codes[1], things=things)
 
 
 def read_weights(
@@ -188,16 +180,13 @@ def _number(table: Table, ends: tuple[int, int], alone: bool, notes: list[str]) 
     if alone and not table.typed:
         # A whole column such as 7.0, 8.0 has passed through floats, unless some id has a fraction.
         pointed = [
-            s
-            for s in codes
-            if every(tidy.take(s[:99]), WITH_POINT) and as_array(matches(tidy, WITH_POINT))[s].all()
+            side for side in codes if all(every(tidy.take(own), WITH_POINT) for own in (side[:99], side))
         ]
         if pointed and first(matches(tidy, r"-?\d+\.\d*[1-9]\d*")) is None:
             notes.append(f"{table.name}: read ids such as {quoted(tidy[pointed[0][0]])} as whole numbers.")
             tidy = pc.replace_substring_regex(tidy, WITH_POINT, r"\1")
-        if not (composed := normalized(tidy)).equals(tidy) and pc.count_distinct(
-            composed
-        ) != pc.count_distinct(tidy):
+        composed = normalized(tidy)
+        if composed is not tidy and pc.count_distinct(composed) != pc.count_distinct(tidy):
             notes.append(f"{table.name}: merged ids that differ only in how their accents are stored.")
             tidy = composed
     notes += near_duplicates(tidy[:MAX_COMPARED].to_pylist(), table.name) if alone else []

@@ -1,6 +1,5 @@
 """From the remaining columns of a node table to a frame of numbers, booleans and categories."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -27,8 +26,6 @@ AS_ASKED = "as asked"
 DTYPES = {"boolean": np.bool_, "float32": np.float32}
 MAX_TAGS = 1000
 """The words of a column of lists that get a column each."""
-PART = re.compile(r"(.+?)\[(.*)\]", re.DOTALL)
-"""The name of one place in a vector, or of one tag."""
 
 
 class _Feature(NamedTuple):
@@ -60,16 +57,17 @@ class Features:
         """What is asked of a column, and of the places or tags of a list, in the order of the asking."""
         own = replace(table, names=list(self.names.values()))
         for name, kind in (table.plan.types if self.wanted is None else self.wanted).items():
-            part = PART.fullmatch(name)
-            if self.wanted is None and (
-                table.lookup(name) or not (own.search(name) or (part and own.search(part[1])))
-            ):
+            # It names a column or, as in v[0], a part of one. An exact name goes before a near one.
+            cuts = [at for at, mark in enumerate(name) if mark == "[" and name[-1] == "]"]
+            matches = [(at, i) for at in (len(name), *cuts) for i in own.search(name[:at])]
+            at, i = min(matches, key=lambda pair: own.names[pair[1]] != name[: pair[0]], default=(0, 0))
+            if self.wanted is None and (name in table.names or name.isdecimal() or not matches):
                 self.kinds[table.find(name, "feature")] = kind
-            elif found := own.search(name):
-                self.kinds[free[found[0]]], self.names[free[found[0]]] = kind, name
-            elif part and (found := own.search(part[1])):
-                self.kinds[free[found[0]]], self.names[free[found[0]]] = None, part[1]
-                self.parts[free[found[0]]][part[2]] = kind
+            elif matches:
+                self.kinds[free[i]] = kind if at == len(name) else None
+                self.names[free[i]] = own.names[i] if self.wanted is None else name[:at]
+                if at < len(name):
+                    self.parts[free[i]][name[at + 1 : -1]] = kind
         self.order = free if self.wanted is None else list(dict.fromkeys([*self.kinds, *free]))
 
     def frame(self, index: pd.Index) -> pd.DataFrame | None:
@@ -155,12 +153,14 @@ class Features:
                 if own[len(name) + 1 : -1] not in parts
             )
         if "tag" not in parts.values() and (matrix := lists.vectors(width)) is not None:
-            return [
-                _Feature(f"{name}[{i}]", None, AS_ASKED)
-                if (kind := parts.get(str(i), width and "ignore")) == "ignore"
-                else self._number(table, column, f"{name}[{i}]", Values(values), kind or None)
-                for i, values in enumerate(matrix.T)
-            ]
+            features = []
+            for i, values in enumerate(matrix.T):
+                own, kind = f"{name}[{i}]", parts.get(str(i), "ignore" if width else None)
+                ignored = _Feature(own, None, AS_ASKED)
+                features.append(
+                    ignored if kind == "ignore" else self._number(table, column, own, Values(values), kind)
+                )
+            return features
         tags = lists.tags()
         if self.wanted is None and (not tags or guess.is_free_text(len(tags), len(lists.rows))):
             return [_Feature(name, None, ID_LIKE if tags else "as empty")]

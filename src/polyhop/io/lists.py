@@ -85,7 +85,7 @@ class Lists:
         if not size or (parsed := parser.parse(0, required=width is not None)) is None:
             return None
         for row in np.flatnonzero((self.lengths > 0) & (self.lengths != size))[:1].tolist():
-            if not (width or pa.types.is_floating(self.items.head(0).type) or (parsed.array % 1 > 0).any()):
+            if not (width or pa.types.is_floating(self.items.head(0).type) or np.modf(parsed.array)[0].any()):
                 return None
             raise InputError(
                 f"{self.where(row)}: the list has "

@@ -1,7 +1,7 @@
 """Load a table from a file of any format, from a folder of parts, or from a data frame."""
 
 from bisect import bisect
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -23,6 +23,8 @@ from polyhop.tables.frames import from_arrow, from_frame, from_parquet
 from polyhop.tables.names import distinct
 from polyhop.tables.table import TEXT, Column, Table, as_array, as_text, first, is_encoded
 from polyhop.tables.wording import counted, listed
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def load_table(source: Any, hints: Hints, lazily: bool = False) -> Table:
@@ -60,9 +62,7 @@ def _read_file(path: Path, hints: Hints, lazily: bool = False) -> Table:
         return read_json(path, hints)
     if form in (".pkl", ".pickle", ".gpickle", ".pt"):
         raise InputError(f"{path} is a pickle, which can run code when opened. Save it as Parquet or CSV.")
-    table = (read_sheet if form in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods") else read_delimited)(
-        path, hints
-    )
+    table = read_sheet(path, hints) if form in WORKBOOKS else read_delimited(path, hints)
     return _without_repeated_headers(table, hints.notes) if table.has_header else table
 
 
@@ -82,41 +82,32 @@ def _without_repeated_headers(table: Table, notes: list[str]) -> Table:
     return table.take(np.flatnonzero(~as_array(repeats)))
 
 
+def _read_parts(path: Path, hints: Hints) -> Iterator[Table]:
+    """The tables in a folder. A later one has the header of the first, or none."""
+    lead, given = None, replace(hints.plan)
+    for file in parts_of(path):
+        own = hints
+        if lead is not None:
+            plan = replace(given, header=None if lead.has_header else 0)
+            own = Hints(hints.role, plan, replace(hints.plan, header=None), [], lead.names, hints.are_nodes)
+        try:
+            part = _read_file(file, own)
+        except NoRowsError:
+            continue
+        lead = part if lead is None else lead
+        names = lead.names if not part.has_header and len(part.names) == len(lead.names) else part.names
+        *folders, _ = (place := file.relative_to(path)).parts
+        pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name)
+        cells = {k: v.replace("__HIVE_DEFAULT_PARTITION__", "") for k, v in pairs if k not in names}
+        columns = [*part.columns, *(as_text(pa.repeat(cell, len(part))) for cell in cells.values())]
+        yield replace(part, name=str(place), names=distinct([*names, *cells]), columns=columns)
+
+
 def _read_folder(path: Path, hints: Hints) -> Table:
     """The parts in a folder as one table. A folder between them called ``name=value`` is a column."""
     if (path / "_delta_log").exists():
         raise InputError(f"{path} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
-    parts: list[Table] = []
-    own, given = hints, replace(hints.plan, header=None)
-    for file in parts_of(path):
-        with suppress(NoRowsError):
-            part = _read_file(file, own)
-            if not parts:  # A later part has the same header, or none.
-                names, plan = (
-                    part.names if part.has_header else [],
-                    replace(given, header=None if part.has_header else 0),
-                )
-            elif not part.has_header and len(part.names) == len(names):
-                part = replace(part, names=names)
-            own = Hints(
-                hints.role, replace(plan), replace(hints.plan, header=None), [], names, hints.are_nodes
-            )
-            pairs = [name.split("=", 1) for name in file.relative_to(path).parts[:-1] if "=" in name]
-            cells = {
-                unquote(k): unquote(v).replace("__HIVE_DEFAULT_PARTITION__", "")
-                for k, v in pairs
-                if k not in part.names
-            }
-            columns = [*part.columns, *(as_text(pa.repeat(cell, len(part))) for cell in cells.values())]
-            parts.append(
-                replace(
-                    part,
-                    name=str(file.relative_to(path)),
-                    names=distinct([*part.names, *cells]),
-                    columns=columns,
-                )
-            )
-    if not (parts := [part for part in parts if len(part)]):
+    if not (parts := list(filter(len, _read_parts(path, hints)))):
         raise InputError(f"{path} is a folder without a table. Name a file, or a folder of its parts.")
     names = list(dict.fromkeys(name for part in parts for name in part.names))
     for part in parts:  # Formats with types may gain columns, or leave out empty ones.

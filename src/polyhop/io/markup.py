@@ -15,7 +15,7 @@ from polyhop.io.edges import Edges, read_weights
 from polyhop.io.records import from_records
 from polyhop.io.source import format_of, open_bytes, read_utf8, reading
 from polyhop.tables.ids import row_ids
-from polyhop.tables.plan import Plan, TablePlan
+from polyhop.tables.plan import Plan
 from polyhop.tables.wording import counted, quoted
 
 FORMATS = {".graphml": "GraphML", ".graphmlz": "GraphML", ".gexf": "GEXF", ".gml": "GML"}
@@ -29,64 +29,33 @@ class _Listing(NamedTuple):
     directed: bool
 
 
-def read_markup(
-    path: Path,
-    link: TablePlan,
-    before: TablePlan,
-    plan: Plan,
-    saved: Plan,
-    are_nodes: AreNodes | None,
-    notes: list[str],
-) -> Edges:
-    """Read a graph with its attributes. `link` is its part of the `plan`, and was `before` in `saved`."""
-    with reading(path, form := FORMATS[format_of(path)]):
-        listed, pairs, declared = (
+def read_markup(path: Path, plan: Plan, saved: Plan, are_nodes: AreNodes | None, notes: list[str]) -> Edges:
+    """Read a graph with its node attributes. `are_nodes` searches the table of nodes or labels, if any."""
+    link, before, form = plan.links[0], saved.links[0], FORMATS[format_of(path)]
+    with reading(path, form):
+        listing = (
             _gml(read_utf8(path, link, before, notes, False)[:].decode()) if form == "GML" else _xml(path)
         )
-    position: dict[Any, int] = {}
-    for node, _ in listed:
-        if node is None or node in position:
-            fault = "a node has no id" if node is None else f"the node id {quoted(node)} is repeated"
-            raise InputError(f"{path}: {fault}. Give each node an id of its own.")
-        position[node] = len(position)
-    if not listed:
-        raise InputError(f"{path} has no nodes. Export it again.")
-    for number, end in (
-        (i, end) for i, pair in enumerate(pairs, 1) for end in pair[:2] if end not in position
-    ):
-        raise InputError(f"{path}, edge {number}: the node {quoted(end)} is not declared. Add it.")
-    link.declared = any(pair[2] for pair in pairs) if pairs else declared
-    if link.declared and (
-        back := [(v, u, True, data) for u, v, directed, data in pairs if not directed and u != v]
-    ):
+    position, pairs = _positions(path, listing), listing.edges
+    link.declared = any(pair[2] for pair in pairs) if pairs else listing.directed
+    back = [(v, u, True, data) for u, v, directed, data in pairs if not directed and u != v]
+    if link.declared and back:
         notes.append(f"{path.name}: some edges are directed, so the {len(back):,} others run both ways.")
         pairs += back
-    if (
-        link.directed is None
-    ):  # The edges of an undirected file have no order, unless that was asked of one before.
-        link.directed = (
-            link.declared
-            if before.directed is None or (not link.declared and before.declared is not False)
-            else before.directed
-        )
+    if link.directed is None:
+        # The ends in an undirected file have no order, unless that was asked of such a file before.
+        follows = before.directed is not None and (link.declared or before.declared is False)
+        link.directed = bool(before.directed if follows else link.declared)
     table = from_records(path.name, (_record({"source": u, "target": v}, data) for u, v, _, data in pairs))
     table = replace(table, typed=False, locate=lambda i: f"edge {i + 1}", plan=link, saved=before)
-    weights = read_weights(
-        table, (0, 1), f"{'directed' if link.directed else 'undirected'} edges", notes, gap=1
-    )
+    weights = read_weights(table, (0, 1), "un" * (not link.directed) + "directed edges", notes, gap=1)
     sources, targets = (np.array([position[pair[end]] for pair in pairs], np.int32) for end in (0, 1))
 
-    nodes = from_records(path.name, (_record({"id": node}, data) for node, data in listed))
-    nodes = replace(
-        nodes,
-        typed=False,
-        locate=lambda i: f"node {quoted(listed[i][0])}",
-        plan=plan.nodes,
-        saved=saved.nodes,
-    )
-    reserved = nodes.lookup(*plan.label or saved.label or ())
+    nodes = from_records(path.name, (_record({"id": node}, data) for node, data in listing.nodes))
+    nodes = replace(nodes, typed=False, locate=lambda i: f"node {quoted(list(position)[i])}")
+    nodes = replace(nodes, plan=plan.nodes, saved=saved.nodes)
     if are_nodes or (column := nodes.chosen("id")) is None:
-        column = graph_ids(nodes, reserved, form == "GML", are_nodes)
+        column = graph_ids(nodes, nodes.lookup(*plan.label or saved.label or ()), form == "GML", are_nodes)
     if not are_nodes:
         plan.nodes.id = nodes.names[column]
     if column:
@@ -96,18 +65,24 @@ def read_markup(
     copies = [i for i in nodes.search("label", "name") if nodes.columns[i].equals(nodes.columns[column])]
     order = [column, *(i for i in range(1, len(nodes.names)) if i not in (column, *copies))]
     nodes = replace(nodes, names=[nodes.names[i] for i in order], columns=[nodes.columns[i] for i in order])
-    where = replace(table, columns=[]).where
-    return Edges(
-        path.name,
-        row_ids(nodes, 0),
-        sources,
-        targets,
-        weights,
-        link.directed,
-        where,
-        ordered=True,
-        nodes=nodes,
-    )
+    edges = Edges(path.name, row_ids(nodes, 0), sources, targets, weights, link.directed, table.where)
+    return replace(edges, ordered=True, nodes=nodes)
+
+
+def _positions(path: Path, listing: _Listing) -> dict[Any, int]:
+    """The position of each node. Each must be declared, and only once."""
+    position: dict[Any, int] = {}
+    for node, _ in listing.nodes:
+        if node is None or node in position:
+            fault = "a node has no id" if node is None else f"the node id {quoted(node)} is repeated"
+            raise InputError(f"{path}: {fault}. Give each node an id of its own.")
+        position[node] = len(position)
+    if not position:
+        raise InputError(f"{path} has no nodes. Export it again.")
+    for number, pair in enumerate(listing.edges, 1):
+        if loose := [end for end in pair[:2] if end not in position]:
+            raise InputError(f"{path}, edge {number}: the node {quoted(loose[0])} is not declared. Add it.")
+    return position
 
 
 def _record(head: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
@@ -129,11 +104,8 @@ def _gml(text: str) -> _Listing:
         raise ValueError("it has no graph [ ... ]")
     graph = nx.parse_gml(f"{text[: start.end()]} multigraph 1 directed 1 {text[start.end() :]}", label=None)
     directed = bool(re.search(r"\bdirected\s+1\b", bare))
-    return _Listing(
-        list(graph.nodes(data=True)),
-        [(u, v, directed, data) for u, v, data in graph.edges(data=True)],
-        directed,
-    )
+    edges = [(u, v, directed, data) for u, v, data in graph.edges(data=True)]
+    return _Listing(list(graph.nodes(data=True)), edges, directed)
 
 
 def _xml(path: Path) -> _Listing:
@@ -159,20 +131,16 @@ def _xml(path: Path) -> _Listing:
         }
         defaults = {names[key.get("id")]: key.findtext("default") for key in keys}
         for element in graphs[0].iter(kind):
-            data = defaults | {
-                names[own.get("key")]: own.text for own in element.findall("data") if not len(own)
-            }
-            data |= {
-                names[own.get("for", own.get("id"))]: own.get("value")
-                for own in element.findall("attvalues/attvalue")
-            }
             # What the file draws yields its name to a declared attribute.
             shown = element.get("label") or element.findtext(".//NodeLabel")
-            drawn = {"name" if "label" in defaults else "label": shown, "weight": element.get("weight")}
-            yield (
-                element.attrib,
-                {name: value for name, value in [*drawn.items(), *data.items()] if value is not None},
-            )
+            data = [("name" if "label" in defaults else "label", shown), *defaults.items()]
+            data.append(("weight", element.get("weight")))
+            data += [
+                (names[own.get("key")], own.text or "") for own in element.findall("data") if not len(own)
+            ]
+            values = element.findall("attvalues/attvalue")
+            data += [(names[own.get("for", own.get("id"))], own.get("value")) for own in values]
+            yield element.attrib, {name: value for name, value in data if value is not None}
 
     nodes = [(own.get("id"), data) for own, data in described("node")]
     edges = [

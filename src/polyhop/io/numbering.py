@@ -6,6 +6,7 @@ one reads.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,17 +43,22 @@ def factorize_batches(
     """As `factorize`, for columns that ``load(batch)`` makes in parts, which need not be kept."""
     count = min(thread_count(), MAX_TABLES, len(batches))
 
-    def number_share(share: int) -> tuple[_Dictionary, list[Array]]:
-        table, own = (
-            _Dictionary(),
-            batches[len(batches) * share // count : len(batches) * (share + 1) // count],
-        )
-        return table, [np.array(list(map(table.number, load(batch)))) for batch in own]
+    def number_share(share: int) -> tuple[Any, list[list[Array]]]:
+        table = _Dictionary()
+        own = batches[len(batches) * share // count : len(batches) * (share + 1) // count]
+        parts = [list(map(table.number, load(batch))) for batch in own]
+        return table.words() if share else table, parts
 
     (table, parts), *others = run_tasks(number_share, range(count))
-    for other, more in others:
-        parts += run_tasks(table.number(other.words()).take, more)
-    return table.words(), run_tasks(np.concatenate, list(zip(*parts, strict=True)))
+    for words, more in others:
+        run_tasks(partial(_replace, table.number(words)), [codes for part in more for codes in part])
+        parts += more
+    words, table = table.words(), None
+    return words, run_tasks(np.concatenate, list(zip(*parts, strict=True)))
+
+
+def _replace(positions: Array, codes: Array) -> None:
+    codes[:] = positions.take(codes)
 
 
 def renumber(codes: Array, positions: Array) -> Array:
@@ -89,7 +95,7 @@ class _Dictionary:
             if (needed := self.used + 2 * len(piece) + len(data) // 8 + 1) > len(self.pool):
                 if needed > LOW:
                     raise MemoryError("The distinct ids take more than 32 GiB.")
-                self.pool, old = np.empty(max(2 * needed, len(self.slots)), np.uint64), self.pool
+                self.pool, old = np.empty(max(2 * needed, 2 * len(self.slots)), np.uint64), self.pool
                 self.pool[: self.used] = old[: self.used]
             new, self.used = _look_up(
                 data, offsets, self.slots, self.pool, self.count, self.used, codes[start:], fresh

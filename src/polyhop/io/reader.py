@@ -57,7 +57,7 @@ def read(
     nodes : path or data frame, optional
         A table with one row per node, which sets their order. An array stands for `features`.
     label : str or list of str, optional
-        The column of labels, or a yes-or-no column for each tag. An empty cell is unlabeled.
+        The column of labels, or a yes-or-no column for each tag. ``""`` is none, whatever `plan` says.
     weighted : bool, optional
         False ignores weights; True insists on them.
     labels, features : path, data frame or array, optional
@@ -140,5 +140,6 @@ def plan_of(options: Mapping[str, Any]) -> Plan:
     )
     given = options.get("classes")
     classes = None if given is None else [own.item() if isinstance(own, np.generic) else own for own in given]
-    target = texts("label") or None, text("task"), texts("unlabeled"), classes, text("split")
+    label = [name for name in names if name] if (names := texts("label")) else None
+    target = label, text("task"), texts("unlabeled"), classes, text("split")
     return Plan([link], nodes, table("labels"), text("unknown"), *target)

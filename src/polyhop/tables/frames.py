@@ -71,7 +71,10 @@ def from_parquet(name: str, source: Any, lazily: bool = False) -> Table:
     def fetch(i: int, head: bool = False) -> Column:
         if i >= len(names):
             return index[0][1][: HEAD_ROWS if head else None]
-        part = next(file.iter_batches(HEAD_ROWS, columns=[names[i]])) if head else file.read([names[i]])
+        try:
+            part = next(file.iter_batches(HEAD_ROWS, columns=[names[i]])) if head else file.read([names[i]])
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"{name} cannot be read as Parquet: {error}. Export it again.") from error
         return decoded(part[names[i]])
 
     every = [name.strip() for name in names] + [name for name, _ in index]

@@ -71,28 +71,24 @@ class Table:
 
     @cached_property
     def _positions(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
-        exact = {f"#{i + 1}": [i] for i in range(len(self.names))}
-        exact.update({name: [] for name in self.names})
+        exact = {f" #{i + 1}": [i] for i in range(len(self.names))}  # No name starts with a space.
         loose: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
-            exact[name].append(position)
+            exact.setdefault(name, []).append(position)
             for own in keys(name):
                 loose.setdefault(own, []).append(position)
         return exact, loose
 
     def search(self, *names: str | None) -> list[int]:
-        """The columns of each name; else those that differ in case or punctuation. ``#3`` is the third."""
-        exact, loose = self._positions
-        given = (name for name in names if name is not None)
-        return [
-            i
-            for name in given
-            for i in exact.get(name) or ([] if name[:1] == "#" else loose.get(key(name), []))
-        ]
+        """The columns of each name or `reference`; else those that differ in case or punctuation."""
+        (exact, loose), given = self._positions, (name for name in names if name is not None)
+        return [i for n in given for i in exact.get(n) or ([] if n[:2] == " #" else loose.get(key(n), []))]
 
     def lookup(self, *names: str | None) -> list[int]:
         """As `search`, for what an option names: that may also be a number, counting from 1."""
-        return [i for name in names if name is not None for i in self.search(name) or self.search(f"#{name}")]
+        return [
+            i for name in names if name is not None for i in self.search(name) or self.search(f" #{name}")
+        ]
 
     def find(self, name: str, purpose: str) -> int:
         """The one column that an option names."""
@@ -120,7 +116,7 @@ class Table:
 
     def reference(self, column: int) -> str:
         """What a plan calls a column: its name or, if that is shared, its number."""
-        return self.names[column] if self.search(self.names[column]) == [column] else f"#{column + 1}"
+        return self.names[column] if self.search(self.names[column]) == [column] else f" #{column + 1}"
 
     def where(self, row: int, column: int | None = None) -> str:
         """The place of a row or cell, as a message begins."""
