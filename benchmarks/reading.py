@@ -1,4 +1,4 @@
-"""From a CSV of edges with text ids to a graph: polyhop against pandas, each in a process of its own."""
+"""Reading CSV files: polyhop against pandas, and against itself without its two compiled parsers."""
 
 import argparse
 import json
@@ -34,17 +34,38 @@ def write_edges(path, edges, seed=0):
         )
 
 
-def with_polyhop(path):
+def write_wide(path, rows, cells):
+    """An id and 1,000 columns of floats in full, of floats with four decimals, or of word counts."""
+    import pandas as pd
+
+    rng = np.random.default_rng(0)
+    values = rng.poisson(0.05, (rows, 1000)) if cells == "counts" else rng.standard_normal((rows, 1000))
+    frame = pd.DataFrame(values.round(4) if cells == "short" else values)
+    frame.add_prefix("f").rename_axis("id").to_csv(path)
+
+
+def with_polyhop(case, path):
     import polyhop as ph
 
+    if case != "edges":
+        return ph.read(pa.table({"source": [0], "target": [1]}), path).features.shape
     graph = ph.read(path).graph
     return graph.n_nodes, len(graph.adjacency.indices)
 
 
-def with_pandas(path):
+def with_arrow_alone(case, path):
+    from polyhop.io import numbering, parsing
+
+    numbering.MIN_ROWS = parsing.MIN_BLOCKS = sys.maxsize
+    return with_polyhop(case, path)
+
+
+def with_pandas(case, path):
     import pandas as pd
     import scipy.sparse as sp
 
+    if case != "edges":
+        return pd.read_csv(path, index_col="id").shape
     frame = pd.read_csv(path, engine="pyarrow")
     codes, ids = pd.factorize(pd.concat([frame["source"], frame["target"]], ignore_index=True))
     rows, columns = np.split(codes.astype(np.int32), 2)
@@ -53,12 +74,20 @@ def with_pandas(path):
     return len(ids), (half + half.T).nnz
 
 
-def measure(name, small, large):
+READERS = {"polyhop": with_polyhop, "Arrow alone": with_arrow_alone, "pandas": with_pandas}
+CASES = {
+    "edges": (500_000, 10_000_000, "edges with text ids, to a graph"),
+    "full": (500, 20_000, "rows of 1,000 floats in full"),
+    "short": (1500, 20_000, "rows of 1,000 floats with four decimals"),
+    "counts": (5000, 20_000, "rows of 1,000 word counts"),
+}
+
+
+def measure(name, case, small, large):
     """Print the seconds, peak memory and result of one reader. The small file loads its code first."""
-    reader = {"polyhop": with_polyhop, "pandas": with_pandas}[name]
-    reader(small)
+    READERS[name](case, small)
     start = time.perf_counter()
-    result = reader(large)
+    result = READERS[name](case, large)
     seconds = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(json.dumps([seconds, peak, result]))
@@ -69,32 +98,38 @@ def in_new_process(*arguments):
     return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
 
 
-def main(edges=10_000_000, repeats=2):
+def compare(case, repeats=5):
+    """The readers take turns, to share the noise."""
+    *sizes, title = CASES[case]
     with tempfile.TemporaryDirectory() as folder:
-        small, large = Path(folder, "small.csv"), Path(folder, "large.csv")
-        in_new_process("--write", small, "--edges", 200_000)
-        in_new_process("--write", large, "--edges", edges)
-        print(f"CSV to graph: {edges:,} edges with text ids, {large.stat().st_size / 1e6:.0f} MB")
-        runs = {
-            name: min(json.loads(in_new_process("--measure", name, small, large)) for _ in range(repeats))
-            for name in ("polyhop", "pandas")
-        }
-    for name, (seconds, peak, _) in runs.items():
-        print(f"  {name:8} {seconds:6.2f} s {peak / 1e6:7,.0f} MB")
-    ours, theirs = runs.values()
-    assert ours[2] == theirs[2], "the two graphs differ"
-    print(f"  {theirs[0] / ours[0]:.1f}x faster, in {ours[1] / theirs[1]:.0%} of the memory")
+        paths = Path(folder, "small.csv"), Path(folder, "large.csv")
+        for path, rows in zip(paths, sizes, strict=True):
+            in_new_process(case, "--write", path, rows)
+        print(f"{sizes[1]:,} {title}: {paths[1].stat().st_size / 1e6:.0f} MB")
+        rounds = [
+            {name: json.loads(in_new_process(case, "--measure", name, *paths)) for name in READERS}
+            for _ in range(repeats)
+        ]
+    runs = {name: min(own[name] for own in rounds) for name in READERS}
+    for name, (seconds, peak, result) in runs.items():
+        assert result == runs["pandas"][2], "the results differ"
+        print(
+            f"  {name:12} {seconds:6.2f} s {peak / 1e6:7,.0f} MB {runs['pandas'][0] / seconds:5.1f}x pandas"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--edges", type=int, default=10_000_000)
-    parser.add_argument("--write", type=Path, help="only write the edges, to this file")
+    parser.add_argument("cases", nargs="*", help=f"any of {', '.join(CASES)}; by default all")
+    parser.add_argument("--write", nargs=2, help=argparse.SUPPRESS)
     parser.add_argument("--measure", nargs=3, help=argparse.SUPPRESS)
     given = parser.parse_args()
-    if given.write:
-        write_edges(given.write, given.edges)
-    elif given.measure:
-        measure(*given.measure)
-    else:
-        main(given.edges)
+    for case in given.cases or CASES:
+        if given.measure:
+            measure(given.measure[0], case, *given.measure[1:])
+        elif not given.write:
+            compare(case)
+        elif case == "edges":
+            write_edges(Path(given.write[0]), int(given.write[1]))
+        else:
+            write_wide(given.write[0], int(given.write[1]), case)
