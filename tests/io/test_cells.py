@@ -59,6 +59,11 @@ def test_vectors_as_text(spell, gap, features):
     np.testing.assert_array_equal(found, [[np.nan] * 3, *VECTORS])
 
 
+def test_vectors_inside_lists_and_records():
+    nodes = pa.table({"m": [[[1.0, 2], [3, 4]], None], "r": [[{"element": 5.0}], [{"element": 6.0}]]})
+    np.testing.assert_array_equal(ph.read(EDGES, nodes).features, [[1, 2, 3, 4, 5], [*[np.nan] * 4, 6]])
+
+
 def test_vectors_of_spark_in_json(file):
     rows = [
         {"type": 0, "size": 3, "indices": [2], "values": [4.0]},
@@ -135,6 +140,7 @@ MOMENT = datetime(2024, 3, 21, 20, 15, tzinfo=UTC).timestamp() / 86400
         "2024-03-21 12:15:00.000 -0800",
         "2024-03-22T01:45:00+05:30[Asia/Kolkata]",
         "2024-03-21 20:15:00 Europe/London",
+        "20240321T201500Z",
         "2024/03/21 20:15",
         "Thu, 21 Mar 2024 20:15:00 GMT",
         "Thu Mar 21 20:15:00 +0000 2024",

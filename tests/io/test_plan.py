@@ -326,3 +326,8 @@ def test_an_option_that_overrules_the_file_binds_that_file_alone(read):
 def test_a_plan_that_cannot_be_followed_is_refused(read, plan):
     with pytest.raises(ph.InputError, match="damaged, or from a newer polyhop"):
         read("0,1\n", plan=plan)
+
+
+def test_the_same_end_holds_the_things_next_time(read):
+    plan = read("a,b\n7,1\n8,2\n", "id\n1\n2\n", bipartite=True).plan
+    assert read("a,b\n1,2\n", "id\n1\n2\n", plan=plan).graph.nodes.tolist() == ["1", "2", "a:1"]

@@ -129,6 +129,23 @@ def test_a_column_of_nodes_is_an_end_whatever_its_name(edges_of):
     assert set(edges_of(ph.read(edges, nodes, directed=True))) == expected
 
 
+@pytest.mark.parametrize("header", ["lender,borrower,start,end", "start,end,lender,borrower"])
+def test_times_that_could_be_nodes_are_asked_about(header, read):
+    with pytest.raises(ph.InputError, match="could join 'start' and 'end', or 'lender' and 'borrower'"):
+        read(f"{header}\n1,2,1,3\n2,3,2,3\n1,3,1,2\n", "id\n1\n2\n3\n")
+
+
+def test_a_leading_column_of_edge_ids_is_no_weight(read, edges_of):
+    assert edges_of(read("901,1,2\n902,2,3\n903,1,3\n904,3,4\n")) == dict.fromkeys(
+        [*map(tuple, ["12", "23", "13", "34"])], 1
+    )
+
+
+def test_an_end_that_the_node_table_does_not_name_may_be_another_kind(read):
+    with pytest.raises(ph.InputError, match="'2' is in both 'author' and 'paper'"):
+        read("author,paper\n1,2\n2,2\n", "author_id\n1\n2\n")
+
+
 BUYS = "1,6\n2,6\n3,2\n"
 
 
@@ -213,7 +230,15 @@ def test_an_adjacency_matrix_with_names(text, nodes, read, edges_of):
     assert edges_of(read(text, nodes)) == nx.get_edge_attributes(GRAPH, "weight")
 
 
-@pytest.mark.parametrize("options", [{}, {"index": False}, {"index": False, "header": False}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"index": False},
+        {"index": False, "header": False},
+        {"index": False, "header": False, "float_format": "%.18e"},
+    ],
+)
 def test_an_adjacency_matrix_of_numbered_nodes(options, read):
     text = pd.DataFrame(MATRIX.to_numpy()).to_csv(**options)
     np.testing.assert_array_equal(read(text).graph.to_scipy().toarray(), MATRIX)

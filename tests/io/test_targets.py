@@ -88,7 +88,7 @@ def test_a_marker_among_numbers(labeled):
 
 
 @pytest.mark.parametrize(
-    "word", ["unknown", "UNK", "Unlabeled", "?", "n/a", "null", "\\N", "NA", "None", "nan"]
+    "word", ["unknown", "UNK", "Unlabeled", "?", "n/a", "null", "\\N", "NA", "None", "nan", "-999"]
 )
 def test_a_word_that_may_mean_unlabeled_is_asked_about(word, labeled):
     with pytest.raises(ph.InputError, match="could be a label or mean unlabeled"):
@@ -178,6 +178,7 @@ PARTS = ["train", "validation", "test", ""]
             "isValid": [False, True, False, None],
             "Train": ["yes", "no", "no", "no"],
         },
+        {"train_mask": list("tfff"), "val_mask": list("ftff"), "test_mask": list("fftf")},
         {"fold": ["Train", "dev", "test", ""]},
     ],
 )

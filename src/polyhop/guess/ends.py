@@ -107,7 +107,8 @@ def _likeliest(table: Table, free: list[int], given: list[int], are_nodes: AreNo
     elif rival in pairs:
         doubtful = vast or (rank(rival) == rank(named) and fit(named) == 2 * HOLDS)
     else:
-        doubtful = weak and (vast or rival < named)
+        spans = not rank(named)[1] and (fit(named) == 2 * HOLDS or "start" in words(table.names[named[0]]))
+        doubtful = spans or (weak and (vast or rival < named))
     if doubtful and 2 * reach[1] > min(reach[0], 100):
         raise _doubt(table, named, rival)
     return named
@@ -198,7 +199,8 @@ def two_kinds(table: Table, ends: Pair, nodes: Table | None = None) -> bool:
         or says(" ".join(names), known.PEER)
     ):
         return bool(table.plan.bipartite)
-    if one and other and (all(map(is_id_name, names)) or says(" ".join(names), known.THING)):
+    keyed = nodes and sum(bool(nodes.search(name, f"{name} id")) for name in names) == 1
+    if one and other and (keyed or all(map(is_id_name, names)) or says(" ".join(names), known.THING)):
         sources, targets = (_sample(table.columns[end]) for end in ends)
         shared = sources.filter(pc.is_in(sources, targets))
         if len(shared) and every(sources, r"[\d.]+") and every(targets, r"[\d.]+"):
@@ -233,7 +235,7 @@ def weight_column(table: Table, ends: Pair) -> int | None:
     if at is not None and ("weight" in key(table.names[others[at]]) or Parser(table).parse(others[at])):
         return others[at]
     insist = plan.weighted or (saved.weighted and saved.weight is None)
-    if insist or (not table.has_header and len(others) == 1):
+    if insist or (not table.has_header and others == [2]):
         parsed = {i: Parser(table).parse(i) for i in others}
         numeric = {i: values.array for i, values in parsed.items() if values and values.kind == "number"}
         for column, numbers in numeric.items():

@@ -34,7 +34,7 @@ DETAIL = re.compile(
 """What an edge table says of its edges, and so neither end."""
 PEER = re.compile(
     r"\b(friend|neighbou?r|contact|partner|peer|manager|boss|parent|child|follow[a-z]*|referr[a-z]*|cited"
-    r"|other|counterparty|related|linked|spouse)\b"
+    r"|other|counterparty|related|linked|spouse|supervisor|mentor)\b"
 )
 """A second node of the first one's kind."""
 THING = re.compile(

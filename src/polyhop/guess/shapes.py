@@ -1,5 +1,7 @@
 """Tables that are given as the edges, but are not simply a list of them."""
 
+import re
+
 import numpy as np
 import pyarrow.compute as pc
 
@@ -7,6 +9,8 @@ from polyhop.errors import InputError
 from polyhop.guess.names import IDS, first_named, named_pairs
 from polyhop.tables.table import Table, as_array, as_text, every, is_scalar
 from polyhop.types import Array
+
+WHOLE = r"([.,]0*)?([eE]\+0+)?"
 
 
 def node_rows(table: Table) -> Array | None:
@@ -39,7 +43,8 @@ def matrix_start(table: Table) -> tuple[int, int] | None:
     top = int(len(table) > width and [own[0].as_py() for own in cells] == list(map(str, range(width))))
     if not left and len(table) - top == width:
         grid = np.array([as_array(column[top:], "0") for column in cells])
-        zeros, ones = np.isin(grid, ["0", "0.0"]), np.isin(grid, ["1", "1.0"])
+        spellings = np.unique(grid).tolist()
+        zeros, ones = (np.isin(grid, [s for s in spellings if re.fullmatch(own + WHOLE, s)]) for own in "01")
         if (zeros | ones).all() or (zeros.diagonal().all() and (width > 3 or (grid == grid.T).all())):
             return top, 0
     if width >= 5 and len(table) <= width:

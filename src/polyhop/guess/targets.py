@@ -21,10 +21,11 @@ from polyhop.tables.wording import counted, listed, quoted
 from polyhop.types import Array
 
 UNKNOWN = r"(?i:unknown|unk|unlabell?ed)"
-NO_LABEL = re.compile(rf"{cells.GAPS}|{UNKNOWN}|-1(?:\.0)?")
+NO_LABEL = re.compile(rf"{cells.GAPS}|{UNKNOWN}|-(?:1|99+)(?:\.0)?")
 ALSO_CLASSES = ("NA", "None", "-", "--", "-1", "-1.0")
 """These are classes in a column that marks its unlabeled nodes by leaving them empty."""
-FLAG = f"{cells.TRUE}|{cells.FALSE}|{cells.GAPS}"
+YES = f"{cells.TRUE}|[tTyY]"
+FLAG = f"{YES}|{cells.FALSE}|[fFnN]|{cells.GAPS}"
 
 
 def is_flags(table: Table, column: int) -> bool:
@@ -36,7 +37,7 @@ def is_flags(table: Table, column: int) -> bool:
 def flags(table: Table, column: int) -> Array:
     """A column for which `is_flags` holds, as 1, 0 and NaN."""
     text = table.text(column)
-    return cells.floats(matches(without(text, matches(text, cells.GAPS)), cells.TRUE))
+    return cells.floats(matches(without(text, matches(text, cells.GAPS)), YES))
 
 
 def label_columns(

@@ -96,6 +96,7 @@ class Parser:
     def _parse_text(self, column: int, required: bool) -> Values | None:
         encoded = pc.utf8_trim_whitespace(self.table.text(column)).dictionary_encode()
         words = pc.replace_substring(encoded.dictionary, "\N{MINUS SIGN}", "-")
+        words = pc.replace_substring_regex(words, *cells.COMPACT_MOMENT)
         words = without(words, matches(words, f"|{cells.GAPS}"))
         if words.null_count == len(words) and not required:
             return None

@@ -118,8 +118,10 @@ def edges_from_table(
     edges = Edges(table.name, ids, sources, targets, weights, plan.directed, where)
     if not guess.two_kinds(table, ends, nodes):
         return edges
-    side = guess.node_side(table, ends, nodes, are_nodes)
-    return _set_apart(edges, 1 - side, table.names[ends[1 - side]], notes)
+    things = table.chosen("things")
+    side = ends.index(things) if things in ends else 1 - guess.node_side(table, ends, nodes, are_nodes)
+    plan.things = table.reference(ends[side])
+    return _set_apart(edges, side, table.names[ends[side]], notes)
 
 
 def _set_apart(edges: Edges, side: int, column: str, notes: list[str]) -> Edges:

@@ -54,14 +54,13 @@ class Lists:
             plan = table.plan if mark in (";", r"\|") else plan
         elif pa.types.is_struct(kind) and is_vector(kind.names):
             parts = dict(zip(kind.names, whole(table.columns[column]).flatten(), strict=True))
-        elif pa.types.is_nested(kind) and hasattr(kind, "value_type"):
+        elif cells.is_list(kind):
             parts = {"values": whole(table.columns[column])}
         else:
             return None
-        rows, places, items = cells.entries(parts["values"])
-        lengths = as_array(pc.list_value_length(parts["values"]), -1).astype(np.int64)
+        lengths, rows, places, items = cells.entries(parts["values"])
         if {"size", "indices"} < {*parts} and (sparse := as_array(pc.is_valid(parts["size"]))).any():
-            at, _, indices = cells.entries(parts["indices"])
+            _, at, _, indices = cells.entries(parts["indices"])
             lengths[sparse], own = cells.floats(parts["size"])[sparse], cells.floats(indices)
             if not np.array_equal(at, rows[sparse[rows]]) or not ((own >= 0) & (own < lengths[at])).all():
                 raise InputError(f"{table.about(column)} holds a malformed sparse vector. Export it again.")

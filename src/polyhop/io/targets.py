@@ -81,8 +81,10 @@ def _numbers(table: Table, column: int, plan: Plan, partial: bool, remark: str, 
         raise InputError(
             f"{table.where(row, column)}: the label is not finite. Correct it or empty the cell."
         )
-    if plan.unlabeled is None and not np.isnan(values).any() and {*np.unique(values[values < 0])} == {-1}:
-        guess.check_no_marker(table.about(column), ["-1"], False, partial)
+    if plan.unlabeled is None and len(negative := np.unique(values[values < 0])) == 1:
+        guess.check_no_marker(
+            table.about(column), [f"{negative[0]:g}"], bool(np.isnan(values).any()), partial
+        )
     count = counted(int(np.count_nonzero(~np.isnan(values))), "label")
     notes.append(f"{table.about(column)}: {count}, read as numbers{remark}.")
     notes += [f"{table.name}: read {quoted(table.names[column])} {spelling}."] * bool(spelling)

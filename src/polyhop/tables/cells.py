@@ -43,6 +43,8 @@ DAY = (
     rf"|{_DAY}(?:st|nd|rd|th|\.)?[ /-]?{_MONTH},?[ /-]?\d\d(?:\d\d)?"
     rf"|{_MONTH} +{_DAY}(?:st|nd|rd|th)?,? +\d{{4}}"
 )
+COMPACT_MOMENT = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", r"\1-\2-\3T\4:\5:\6"
+"""ISO 8601 without punctuation, and the same with it."""
 OPEN, CLOSE = r"^(?:\w*\(\s*\[|(?:c|POINT ?)?\(|[\[{])", r"(?:\](?:, dtype=[\w.]+)?\)|[\])}])$"
 """What encloses a list: brackets, or a call such as ``tensor([...])``."""
 SPARSE = r"\((?P<size>\d{1,9}),\[(?P<indices>[\d,]*)\],\[(?P<values>[^\]]*)\]\)"
@@ -123,8 +125,19 @@ def lists(text: Column, mark: str) -> Column:
     return pa.LargeListArray.from_arrays(offsets, items.filter(filled).cast(TEXT), mask=pc.is_null(text))
 
 
-def entries(column: Column) -> tuple[Array, Array, Column]:
-    """The row and the place in its list of each item in a column of lists; and the items."""
-    lengths = as_array(pc.list_value_length(column := whole(column)), 0)
-    rows = np.repeat(np.arange(len(column)), lengths)
-    return rows, np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows], column.flatten()
+def entries(column: Column) -> tuple[Array, Array, Array, Column]:
+    """The length of each list in a column, or -1; and the row, place and value of each item.
+
+    Lists inside the lists, and records of one field, are opened too.
+    """
+    rows, items = np.arange(len(column)), whole(column)
+    while (single := pa.types.is_struct(items.type) and items.type.num_fields == 1) or is_list(items.type):
+        rows = rows if single else np.repeat(rows, as_array(pc.list_value_length(items), 0))
+        items = items.flatten()[0] if single else items.flatten()
+    lengths = np.bincount(rows, minlength=len(column))
+    places = np.arange(len(rows)) - (np.cumsum(lengths) - lengths)[rows]
+    return np.where(as_array(pc.is_null(column)), -1, lengths), rows, places, items
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_nested(kind) and hasattr(kind, "value_type") and not pa.types.is_map(kind))

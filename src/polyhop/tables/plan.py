@@ -48,6 +48,8 @@ class TablePlan:
     declared: bool | None = None
     """Whether a graph file calls itself directed."""
     bipartite: bool | None = None
+    things: str | None = None
+    """The end of a bipartite table that only links the nodes."""
     merge: str | None = None
 
 
