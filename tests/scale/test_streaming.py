@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import polyhop as ph
 from polyhop.propagation import Engine, aligned, polynomial, powers
-from polyhop.scale import Source, blocks, workers
+from polyhop.scale import Source, blocks, scan, workers
 
 pytestmark = pytest.mark.usefixtures("here", "narrow")
 
@@ -221,3 +221,9 @@ def test_a_folder_that_is_no_zarr_array_is_never_replaced(graph, X, here):
     for name in "group.zarr", "photos.zarr":
         with pytest.raises(ph.InputError, match="no Zarr array"):
             ph.propagate(graph, X, out=name)
+
+
+def test_a_sparse_matrix_is_scanned_by_its_entries_and_not_by_its_declared_columns():
+    X = sp.eye_array(600, 5_000_000, format="csr")
+    counts = scan(X, lambda chunk: chunk.nnz)
+    assert (sum(counts), len(counts)) == (600, 2)

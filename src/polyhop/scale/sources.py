@@ -108,7 +108,8 @@ class Held(Source):
         mapped = memory_map(X)
         self._mapping = None if mapped is None or mapped.mode == "c" else mapped.base  # "c" holds changes.
         self.path = Path(mapped.filename) if mapped is not None and mapped.filename else None
-        self._X = X = X.tocsr() if sp.issparse(X) else X
+        self.is_sparse = sp.issparse(X)
+        self._X = X = X.tocsr() if self.is_sparse else X
         self.shape = X.shape[0], math.prod(X.shape[1:])
         self.dtype = float_type(np.dtype(float) if hasattr(X, "iloc") else X.dtype)
         self._by_column = self._mapping is not None and X.ndim == 2 and X.strides[0] < X.strides[1]
@@ -124,6 +125,10 @@ class Held(Source):
             yield X[span(part)] if len(columns) == self.shape[1] else X[span(part), span(columns)]
             if self._mapping is not None and hasattr(mmap, "MADV_DONTNEED"):
                 self._mapping.madvise(mmap.MADV_DONTNEED)  # Touched pages of a map count as resident.
+
+    def sparse_chunks(self, rows: range) -> Iterator[Any]:
+        """Chunks sized by their stored entries, for a reader that does not make them dense."""
+        return (self._X[span(part)] for part in cut(rows, chunk_rows(size_of(self._X) / max(len(self), 1))))
 
     def overhead(self, width: int) -> int:
         return super().overhead(width) + min(

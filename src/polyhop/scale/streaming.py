@@ -129,6 +129,8 @@ def scan(X: Any, function: Callable[[Any], T], rows: range | None = None, reader
     """
     source = as_source(X)
     rows = range(len(source)) if rows is None else rows
+    if isinstance(source, Held) and source.is_sparse:
+        return list(map(function, source.sparse_chunks(rows)))
     return visit(source, lambda _, chunk: function(chunk), rows, range(source.shape[1]), readers)
 
 
