@@ -18,10 +18,11 @@ import torch
 import triton
 import triton.language as tl
 
-from polyhop.kernels.csr import CSR, offsets
+from polyhop.kernels.csr import CSR
+from polyhop.kernels.segments import Level, schedule
+from polyhop.kernels.transfers import to_device
 from polyhop.types import Array
 
-SEGMENT = 128
 UNROLL = 4
 """Entries of each segment that are loaded before any is added."""
 ROW_BYTES = 256
@@ -85,33 +86,6 @@ def _sum_segments(  # type: ignore[no-untyped-def]
     tl.store(finite, 0, mask=tl.min(tl.where(tl.abs(total) < float("inf"), 1, 0)) == 0)
 
 
-@dataclass(frozen=True)
-class Level:
-    """The segments of one launch, longest first."""
-
-    starts: Any
-    lengths: Any
-    targets: Any
-    n_partial: int
-
-
-def schedule(indptr: Array) -> list[Level]:
-    """Cut rows into segments. Each level after the first sums the partial rows of the one before."""
-    levels, rows = [], np.arange(len(indptr) - 1)
-    while len(rows):
-        counts = np.maximum(1, -(-np.diff(indptr) // SEGMENT))
-        owner = np.repeat(np.arange(len(rows)), counts)
-        starts = indptr[owner] + SEGMENT * (np.arange(len(owner)) - offsets(counts)[owner])
-        lengths = np.minimum(SEGMENT, indptr[owner + 1] - starts)
-        cut = counts[owner] > 1
-        targets = np.where(cut, -np.cumsum(cut), rows[owner])
-        order = np.argsort((SEGMENT - lengths).astype(np.uint8), kind="stable")
-        arrays = starts[order], lengths[order].astype(np.int32), targets[order].astype(np.int32)
-        levels.append(Level(*arrays, int(cut.sum())))
-        indptr, rows = offsets(counts[counts > 1]), rows[counts > 1]
-    return levels
-
-
 def tiling(width: int, itemsize: int) -> dict[str, int]:
     """The shape of a program's sums, and the numbers in the widest load that every row is aligned for."""
     columns = min(triton.next_power_of_2(width), ROW_BYTES // itemsize)
@@ -123,28 +97,30 @@ def tiling(width: int, itemsize: int) -> dict[str, int]:
 class DeviceMatrix:
     """A sparse matrix on a device, with its schedule."""
 
+    n_rows: int
     indices: Any
     values: Any
     levels: list[Level]
 
     @classmethod
-    def upload(cls, matrix: CSR, dtype: np.dtype, device: Any) -> DeviceMatrix:
-        def put(array: Array) -> Any:
-            return torch.tensor(array, device=device)
+    def upload(cls, matrix: CSR, order: Array | None, dtype: np.dtype, device: Any) -> DeviceMatrix:
+        """`matrix`, with its rows to be computed in `order`."""
 
-        values = None if matrix.values is None else put(matrix.values.astype(dtype, copy=False))
+        def put(array: Array) -> Any:
+            return to_device(array, array.dtype, device)
+
+        values = None if matrix.values is None else to_device(matrix.values, dtype, device)
         levels = [
             Level(put(level.starts), put(level.lengths), put(level.targets), level.n_partial)
-            for level in schedule(matrix.indptr)
+            for level in schedule(matrix.indptr, order)
         ]
-        return cls(put(matrix.indices), values, levels)
+        return cls(matrix.n_rows, put(matrix.indices), values, levels)
 
-    def multiply(self, X: Any, out: Any, weight: float = 0, addend: Any = None) -> bool:
-        """Set ``out = self @ X + weight * addend``, all contiguous, and return whether it is finite."""
+    def multiply(self, X: Any, out: Any, finite: Any, weight: float = 0, addend: Any = None) -> None:
+        """Queue ``out = self @ X + weight * addend``, all contiguous. Clear `finite` unless the result is."""
         if not out.numel():
-            return True
+            return
         width, shape = X.shape[1], tiling(X.shape[1], X.itemsize)
-        finite = X.new_ones(1, dtype=torch.int32)
         # In a tensor, since Triton would pass a Python number as float32. X stands in for what is not read.
         scale, addend = (X.new_full((1,), weight), addend) if weight else (X, X)
         with torch.cuda.device(X.device) if X.is_cuda else nullcontext():
@@ -161,4 +137,3 @@ class DeviceMatrix:
                     **shape,
                 )
                 X = partial
-        return bool(finite.item())

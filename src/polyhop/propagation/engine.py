@@ -180,7 +180,7 @@ class Engine:
         if small and out is None and self._is_here and self.budget.limit is None:
             return recipe(S, X.astype(S.dtype, copy=False), rows, overwrite=False)
         if devices.is_tensor(X):
-            return replace(recipe, device=self.device or str(X.device))(S, X, rows, overwrite=False)
+            return _run_tensor(S, X, recipe, rows, self.device or str(X.device))
         recipe = replace(recipe, device=self.device)
         if out is None and sp.issparse(X) and not self.device:
             return run_sparse(S, X, recipe, rows, self.budget)
@@ -189,7 +189,7 @@ class Engine:
             return recipe(S, X.astype(S.dtype, copy=False), rows, overwrite=False)
         source, n = _as_source(X, S.dtype), S.shape[0]
         column_bytes = max(1, recipe.cells(n, rows) * S.dtype.itemsize)
-        widest = min(source.shape[1] or 1, self._gpu_width(S, column_bytes))
+        widest = min(source.shape[1] or 1, self._gpu_width(S, recipe, rows))
         if rows is not None:  # The result is small, so wide blocks would set the peak for little gain.
             widest = min(widest, max(NARROW // S.dtype.itemsize, 2 * LARGE // column_bytes))
         key = repr((recipe.coefficients, recipe.every_power)).encode()
@@ -217,11 +217,11 @@ class Engine:
         size = (recipe.cells(n, rows, overwrite=False) + n * copied) * width * S.dtype.itemsize
         if rows is not None and size > 2 * LARGE:
             return False
-        if self.device and width > self._gpu_width(S, recipe.cells(n, rows) * S.dtype.itemsize):
+        if self.device and width > self._gpu_width(S, recipe, rows):
             return False
         return self.fits(size + (0 if rows is None else operator_bytes(S, rows)))
 
-    def _gpu_width(self, S: Operator, column_bytes: int) -> int:
+    def _gpu_width(self, S: Operator, recipe: Recipe, rows: Array | None) -> int:
         """The columns that fit on the GPU at once."""
         if not self.device:
             return 1 << 62
@@ -230,13 +230,24 @@ class Engine:
         else:
             with connected(self.client) as client:
                 room = min(client.run(devices.gpu_room, self.device).values())
-        needed = devices.bytes_to_upload(S)
+        here = self.device if self.client is None else None
+        needed, column_bytes = devices.footprint(S, recipe.cells(S.shape[0], rows), rows, here)
         if room < needed + column_bytes:
             raise OverBudgetError(
                 f"The graph and one column need {show_size(needed + column_bytes)} on {self.device}, "
                 f"which has {show_size(room)} to spare. Free some, or leave the device out to use the CPU."
             )
         return int((room - needed) // column_bytes)
+
+
+def _run_tensor(S: Operator, X: Matrix, recipe: Recipe, rows: Array | None, name: str) -> Matrix:
+    def size() -> int:
+        copied = not X.is_contiguous() or X.itemsize != S.dtype.itemsize or X.device != devices.find_gpu(name)
+        cells = recipe.cells(len(X), rows, overwrite=False) + len(X) * copied
+        once, column_bytes = devices.footprint(S, cells, rows, name)
+        return int(once + X.shape[1] * column_bytes)
+
+    return devices.or_refuse(partial(replace(recipe, device=name), S, X, rows, False), size, name)
 
 
 def _as_source(X: Matrix, dtype: np.dtype) -> Source:

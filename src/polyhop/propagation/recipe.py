@@ -22,8 +22,10 @@ class Recipe:
     def __call__(self, S: Any, X: Matrix, rows: Array | None, overwrite: bool = True) -> Matrix:
         if self.device is None:
             return self._compute(S, X, rows, overwrite)
-        S, tensor = devices.upload(S, X, self.device)
-        return devices.like(self._compute(S, tensor, rows, overwrite or not devices.is_tensor(X)), X)
+        hop, tensor = devices.upload(S, X, self.device)
+        result = self._compute(hop, tensor, rows, overwrite or not devices.is_tensor(X))
+        hop.check(S.dtype)
+        return devices.like(result, X)
 
     def _compute(self, S: Hop, X: Matrix, rows: Array | None, overwrite: bool) -> Matrix:
         if not self.every_power or rows is None:
