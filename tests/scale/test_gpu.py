@@ -302,7 +302,7 @@ from triton.backends.compiler import GPUTarget
 from polyhop.kernels.gpu import _sum_segments as kernel, tiling
 
 # Triton turns an argument that equals 1 into a constant.
-ONES = {"n_segments": 1, "width": 1, "GATHER": False, "VALUED": False, "ADD": False}
+ONES = {"width": 1, "GATHER": False, "VALUED": False, "ADD": False}
 for number, size, width, special in ("fp32", 4, 100, {}), ("fp32", 4, 1, ONES), ("fp64", 8, 47, {}):
     constants = {"GATHER": True, "VALUED": True, "ADD": True, **tiling(width, size), **special}
     kinds = {"starts": "*i64", "n_segments": "i32", "width": "i32", **dict.fromkeys(constants, "constexpr")}

@@ -31,7 +31,7 @@ PROGRAM_BYTES = 2048
 """Sums in one program: 16 bytes, one load, for each thread of its four warps."""
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit(do_not_specialize=["n_segments"])  # type: ignore[untyped-decorator]
 def _sum_segments(  # type: ignore[no-untyped-def]
     starts,
     lengths,
