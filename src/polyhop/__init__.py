@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
     "AutoPolyGNN": "models.auto",
+    "AutoPolyGNNRegressor": "models.auto",
     "CSBM": "csbm",
     "Dataset": "dataset",
     "Diagnosis": "diagnosis",
@@ -16,6 +17,7 @@ _HOMES = {
     "InputError": "errors",
     "OnGraph": "integrations",
     "PolyGNN": "models.linear",
+    "PolyGNNRegressor": "models.linear",
     "SIGN": "integrations",
     "diagnose": "diagnosis",
     "filters": None,
@@ -49,7 +51,9 @@ if TYPE_CHECKING:
     from polyhop.io import read as read
     from polyhop.kernels.threads import use_threads as use_threads
     from polyhop.models.auto import AutoPolyGNN as AutoPolyGNN
+    from polyhop.models.auto import AutoPolyGNNRegressor as AutoPolyGNNRegressor
     from polyhop.models.linear import PolyGNN as PolyGNN
+    from polyhop.models.linear import PolyGNNRegressor as PolyGNNRegressor
     from polyhop.models.storage import load as load
     from polyhop.progress import on_progress as on_progress
     from polyhop.propagation import hops as hops

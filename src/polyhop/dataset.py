@@ -51,3 +51,16 @@ class Dataset:
     def __post_init__(self) -> None:
         if self.task is None and self.labels is not None:
             object.__setattr__(self, "task", "class")
+
+    def labels_in(self, *parts: str) -> Any:
+        """The labels of the named parts of the split, or all without one. Classes are None elsewhere."""
+        import numpy as np
+
+        if self.labels is None:
+            return None
+        labels = self.labels.astype(object if self.task == "class" else float)
+        if self.task == "class" and self.labels.dtype.kind == "i":
+            labels[self.labels == -1] = None
+        if parts and self.split is not None:
+            labels[~np.isin(self.split, parts)] = None if self.task == "class" else np.nan
+        return labels

@@ -188,11 +188,97 @@ def test_public_tables(cli, public_data, model):
     assert table.new_id.equals(pd.read_csv(job[2]).new_id)
 
 
-def test_a_model_of_format_1_repeats_its_options(cli):
-    folder = Path(__file__).parent / "format1"
-    job = folder / "auto_directed.polyhop", folder / "edges.csv", "--nodes", folder / "table.csv"
-    table, summary = predicted(cli, "apply", *job, "--label", "kind")
-    np.testing.assert_allclose(
-        table.filter(regex="^p_"), pd.read_csv(folder / "auto_directed.csv"), atol=1e-3
+RELEASED = Path(__file__).parents[1] / "models" / "fixtures" / "format1"
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs"), pd.read_csv(RELEASED / "models.tsv", sep="\t").to_numpy().tolist()
+)
+def test_released_models_repeat_their_predictions_also_when_saved_again(cli, name, inputs):
+    job = [RELEASED / word if "." in word else word for word in inputs.split()]
+    ph.load(RELEASED / f"{name}.polyhop").save("again.polyhop")
+    for model in RELEASED / f"{name}.polyhop", "again.polyhop":
+        table, summary = predicted(cli, "apply", model, *job)
+        np.testing.assert_allclose(
+            table.filter(regex="^p_"), pd.read_csv(RELEASED / f"{name}.csv"), atol=2e-4
+        )
+        assert (" directed" in summary) == ("directed" in name)
+
+
+@pytest.fixture
+def towns(cli):
+    """A ring of 600 towns, with a price and two tags that vary smoothly along it."""
+    k, rng = np.arange(600), np.random.default_rng(0)
+    pd.DataFrame({"source": np.r_[k, k], "target": np.r_[k + 1, k + 2] % 600}).to_csv(
+        "roads.csv", index=False
     )
-    assert " directed weighted edges" in summary
+    size = rng.normal(size=600)
+    table = pd.DataFrame(
+        {
+            "id": k,
+            "size": size,
+            "price": (900 + 200 * np.sin(k / 20) + 50 * size + rng.normal(0, 10, 600)).round(2),
+        }
+    )
+    table = table.assign(
+        coast=k // 50 % 2, hills=k // 75 % 2, part=rng.choice(["train", "train", "test"], 600)
+    )
+    table.to_csv("towns.csv", index=False)
+    return table
+
+
+@MODELS
+def test_numbers_are_predicted_with_intervals_saved_and_tested(cli, towns, model):
+    job = "roads.csv", "--nodes", "towns.csv"
+    options = "--label", "price", "--split", "part", "--model", model, "--save", "model", "--report", "r.html"
+    table, summary = predicted(cli, "predict", *job, *options)
+    assert list(table) == ["id", "prediction", "low", "high", "known_label"]
+    assert "read as numbers" in summary
+    tested, errors = towns.part == "test", (table.prediction - towns.price)[towns.part == "test"]
+    r2 = 1 - (errors**2).mean() / towns.price[tested].var(ddof=0)
+    assert f"Test    R² {r2:.3f}" in summary
+    assert r2 > (0.98 if model == "auto" else 0.05)
+    assert towns.price.between(table.low, table.high)[tested].mean() == pytest.approx(0.9, abs=0.07)
+    pd.testing.assert_frame_equal(predicted(cli, "apply", "model", *job)[0], table)
+    assert "R²" in Path("r.html").read_text(encoding="utf-8")
+
+
+@MODELS
+def test_tags_are_predicted_saved_and_tested(cli, towns, model):
+    job = "roads.csv", "--nodes", "towns.csv"
+    options = (
+        "--label",
+        "coast",
+        "--label",
+        "hills",
+        "--split",
+        "part",
+        "--ignore",
+        "price",
+        "--ignore",
+        "size",
+    )
+    table, summary = predicted(
+        cli, "predict", *job, *options, "--model", model, "--save", "m", "--report", "r.html"
+    )
+    assert list(table) == ["id", "prediction", "known_label", "p_coast", "p_hills"]
+    assert table.known_label[[50, 75]].tolist() == ["coast", "coast|hills"]
+    assert (table.prediction.fillna("") == table.known_label.fillna("")).mean() > 0.9
+    assert "Test    average precision 0.9" in summary or "Test    average precision 1.0" in summary
+    pd.testing.assert_frame_equal(predicted(cli, "apply", "m", *job)[0], table)
+
+
+def test_settings_for_classes_are_refused_for_numbers(cli, towns):
+    outcome = cli("predict", "roads.csv", "--nodes", "towns.csv", "--label", "price", "--metric", "roc_auc")
+    assert (outcome.code, "--metric is for classes" in outcome.err) == (1, True)
+
+
+@pytest.mark.parametrize(("labels", "metric"), [(["price"], "R²"), (["coast", "hills"], "average precision")])
+def test_numbers_and_tags_are_diagnosed(cli, towns, labels, metric):
+    named = [word for label in labels for word in ("--label", label)]
+    outcome = cli(
+        "diagnose", "roads.csv", "--nodes", "towns.csv", *named, "--max-depth", 1, "--report", "r.html"
+    )
+    assert outcome.out.startswith("The graph helps.")
+    assert f"held-out {metric} is" in outcome.out
+    assert "neighbours' correlation" in outcome.out

@@ -5,15 +5,16 @@ import scipy.sparse as sp
 import polyhop as ph
 from polyhop.diagnosis import problem
 from polyhop.diagnosis.verdict import Scorer, compare
-from polyhop.models.scores import estimate
+from polyhop.models.targets import Target
 
 
 @pytest.mark.parametrize(("p", "q"), [(0.03, 0.01), (0.01, 0.03)])
 def test_a_useful_graph_helps_whether_or_not_neighbours_share_a_class(draw, p, q):
-    results = [ph.diagnose(*draw(p, q, seed)) for seed in range(10)]
+    results = [ph.diagnose(*draw(p, q, seed), max_depth=1) for seed in range(10)]
     assert {result.verdict for result in results} == {"helps"}
     assert np.mean([result.depths[0].score.value for result in results]) == pytest.approx(0.691, abs=0.03)
-    assert np.mean([result.depths[1].score.value for result in results]) == pytest.approx(0.94, abs=0.025)
+    assert np.mean([result.depths[1].alone.value for result in results]) == pytest.approx(0.93, abs=0.03)
+    assert np.mean([result.score.value for result in results]) > 0.98
 
 
 def test_a_useless_graph_gives_no_evidence_and_depth_zero(draw):
@@ -25,7 +26,7 @@ def test_a_useless_graph_gives_no_evidence_and_depth_zero(draw):
 def test_useless_graphs_rarely_help(draw):
     cases = [((150, 150), 0.5, 40), ((150, 150), 0, 150), ((260, 40), 0, 300), ((260, 40), 0.5, 100)]
     verdicts = [
-        ph.diagnose(*draw(0.03, 0.03, seed, sizes, center, labels)).verdict
+        ph.diagnose(*draw(0.03, 0.03, seed, sizes, center, labels), max_depth=1).verdict
         for seed, (sizes, center, labels) in enumerate(cases * 25)
     ]
     assert verdicts.count("helps") <= 5
@@ -40,10 +41,11 @@ def test_neighbours_labels_alone_can_carry_the_signal(draw, p, q, features):
 
 def test_a_node_never_sees_its_own_label():
     pairs = ph.Graph.from_edges(np.arange(400), np.arange(400) + 400)
-    y = np.r_[np.random.default_rng(0).integers(2, size=400), np.full(400, -1)]
-    result = ph.diagnose(pairs, sp.eye_array(800), y)
-    assert result.verdict == "no evidence"
-    assert max(row.score.value for row in result.depths) < 0.6
+    drawn = (np.r_[np.random.default_rng(seed).permutation(400) % 2, np.full(400, -1)] for seed in range(6))
+    results = [ph.diagnose(pairs, sp.eye_array(800), y, max_depth=2) for y in drawn]
+    assert {result.verdict for result in results} == {"no evidence"}
+    scores = [[result.score.value, *(row.score.value for row in result.depths)] for result in results]
+    assert np.mean(scores, axis=0).max() < 0.55
 
 
 def test_the_depth_is_where_the_signal_is():
@@ -130,31 +132,41 @@ def test_many_labels_are_scored_on_a_sample(draw):
     assert result.depths[0].score.value == pytest.approx(0.691, abs=0.015)
 
 
-def test_credits_average_to_the_usual_metrics():
-    random = np.random.default_rng(0)
-    for shares, metric in (
-        ([0.4, 0.6], "accuracy"),
-        ([0.8, 0.2], "roc_auc"),
-        ([0.8, 0.1, 0.1], "balanced_accuracy"),
-    ):
-        codes = random.choice(len(shares), 400, p=shares)
-        scorer = Scorer(codes, np.bincount(codes))
-        scores = random.random((400, len(shares))) + 0.3 * np.eye(len(shares))[codes]
-        scores /= scores.sum(axis=1, keepdims=True)
-        predicted = (scores / scorer.prior).argmax(axis=1) if metric == "balanced_accuracy" else None
-        expected = estimate(metric, codes, scores, predicted=predicted).value
-        assert scorer.mean(scorer.credits(scores - scorer.prior)) == pytest.approx(expected)
+def test_the_gain_is_that_of_the_default_model(draw):
+    graph, X, y = draw(0.012, 0.006, labels=600)
+    result, models = (
+        ph.diagnose(graph, X, y, max_depth=1),
+        [ph.AutoPolyGNN().fit(X, y, g) for g in (graph, None)],
+    )
+    assert result.score.value == pytest.approx(models[0].estimate_.value)
+    assert result.gain.value == pytest.approx(models[0].estimate_.value - models[1].estimate_.value)
+
+
+@pytest.mark.parametrize("task", ["number", "tags"])
+def test_numbers_and_tags_get_a_verdict(draw, task):
+    verdicts = []
+    for seed, q in enumerate([0.005] + [0.03] * 10):
+        graph, X, y = draw(0.03, q, seed, (200, 200), labels=150)
+        noise = np.random.default_rng(seed).standard_normal((400, 3))
+        labels = np.where(y[:, None] < 0, np.nan, 3 * y[:, None] + noise)
+        labels = labels[:, 0] if task == "number" else np.heaviside(labels - 2, 0)
+        verdicts.append((result := ph.diagnose(graph, X, labels, max_depth=1)).verdict)
+    assert (result.task, verdicts[0]) == (task, "helps")
+    assert verdicts.count("helps") <= 2
 
 
 def test_trying_many_depths_does_not_make_luck_significant():
     random, codes = np.random.default_rng(0), np.arange(300) % 2
-    scorer = Scorer(codes, np.bincount(codes))
-    depths = [compare(scorer, list(1.0 * (random.random((13, 300)) < 0.8))).depth for _ in range(200)]
-    assert np.count_nonzero(depths) <= 10
+    target, lucky = Target.of("class", np.arange(2), codes), 0
+    for _ in range(200):
+        guesses = np.eye(2)[np.where(random.random((13, 300)) < 0.8, codes, 1 - codes)]
+        found = compare(Scorer(target), 0.5, [Scorer(target)(target, guess) for guess in guesses])
+        lucky += any(gain.low > 0 for gain in found.gains[:-1])
+    assert lucky <= 10
 
 
 @pytest.mark.parametrize(
-    ("name", "verdict"), [("cora", "helps"), ("texas", "no evidence"), ("minesweeper", "helps")]
+    ("name", "verdict"), [("cora", "helps"), ("wisconsin", "no evidence"), ("minesweeper", "helps")]
 )
 def test_public_graphs(public_data, name, verdict):
     data = np.load(public_data / "graphs" / f"{name}.npz")

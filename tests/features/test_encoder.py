@@ -82,7 +82,7 @@ def test_new_tables_may_be_reordered_and_hold_new_categories_and_gaps():
 def test_an_id_column_is_left_out_with_a_note():
     encoder, X = Encoder.fit_transform(pd.DataFrame({"name": [f"n{i}" for i in range(500)], "x": range(500)}))
     assert X.shape == (500, 1)
-    assert "'name' has 500 different values" in encoder.notes[0]
+    assert "No two nodes share a value of 'name'" in encoder.notes[0]
 
 
 @pytest.mark.parametrize(

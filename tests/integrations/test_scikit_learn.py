@@ -4,7 +4,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
@@ -27,6 +27,10 @@ BY_DESIGN = {
     "check_sample_weight_equivalence_on_dense_data": "leave-one-out holds out a node with all its weight",
     "check_sample_weight_equivalence_on_sparse_data": "leave-one-out holds out a node with all its weight",
 }
+ROUNDED = dict.fromkeys(
+    ["check_methods_subset_invariance", "check_methods_sample_order_invariance"],
+    "it holds to float32 rounding",
+)
 
 
 class HopsWithoutEdges(HopFeatures):
@@ -37,10 +41,34 @@ class HopsWithoutEdges(HopFeatures):
 
 
 @pytest.mark.filterwarnings("ignore:.*does not inherit", "ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [ph.PolyGNN(unlabeled=None), HopsWithoutEdges(None)], ids=repr)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        ph.PolyGNN(unlabeled=None),
+        ph.PolyGNNRegressor(),
+        ph.AutoPolyGNN(unlabeled=None),
+        ph.AutoPolyGNNRegressor(),
+        HopsWithoutEdges(None),
+    ],
+    ids=repr,
+)
 def test_estimator_checks(estimator):
-    results = check_estimator(estimator, expected_failed_checks=BY_DESIGN)
+    rounded = ROUNDED if "Auto" in repr(estimator) else {}
+    results = check_estimator(estimator, expected_failed_checks=BY_DESIGN | rounded)
     assert sum(result["status"] == "passed" for result in results) > 40
+
+
+def test_rows_without_a_graph_are_predicted_each_by_itself():
+    model = ph.AutoPolyGNN().fit(X, TRUTH)
+    np.testing.assert_allclose(model.predict_proba(X[:7:-1]), model.predict_proba(X)[:7:-1], atol=1e-5)
+
+
+def test_cross_validation_of_numbers_and_tags():
+    for model, y in (ph.PolyGNNRegressor(), 2.5 * TRUTH), (ph.PolyGNN(), np.eye(2)[TRUTH]):
+        assert (
+            cross_val_score(OnGraph(model, GRAPH, X), IDS, y, cv=KFold(2, shuffle=True, random_state=0)).min()
+            > 0.7
+        )
 
 
 def test_a_pipeline_passes_the_graph_on():

@@ -146,12 +146,13 @@ def test_each_column_is_used_or_mentioned(read):
     rows = (f"{i},some words {i},{9000 + i},0{i % 3}1,,{i % 4},{i / 7 + 0.01}\n" for i in range(40))
     nodes = "id,bio,account_id,zip,blank,grade,id_score\n" + "".join(rows)
     data = read("0,1\n1,2\n", nodes)
-    assert data.features.dtypes.astype(str).to_dict() == {
+    assert data.plan["nodes"]["columns"]["bio"] == "text"
+    assert data.features.drop(columns="bio").dtypes.astype(str).to_dict() == {
         "zip": "category",
         "grade": "float64",
         "id_score": "float64",
     }
-    assert said(data, "left out 'bio', 'account_id' as free text or ids")
+    assert said(data, "left out 'account_id' as ids")
     assert said(data, "left out 'blank' as empty")
     forced = read("0,1\n1,2\n", nodes, types={"BIO": "category", "zip": "number", "grade": "ignore"}).features
     assert (len(forced["bio"].cat.categories), forced["zip"].max(), "grade" in forced) == (40, 21, False)

@@ -5,7 +5,7 @@ from scipy import sparse
 
 import polyhop as ph
 from polyhop.features import Encoder
-from polyhop.models import search
+from polyhop.models.linear import search
 from polyhop.models.scores import estimate
 
 
@@ -125,7 +125,8 @@ def test_without_features_each_clique_gets_its_label(known):
     model = ph.PolyGNN().fit(None, y, graph=A)
     assert model.transduction_.tolist() == truth.tolist()
     assert model.predict(None, graph=A, y={0: "b", 11: "a"}).tolist() == truth[::-1].tolist()
-    np.testing.assert_allclose(model.predict_proba(None, graph=A), 0.5, atol=0.1)
+    np.testing.assert_allclose(model.predict_proba(None, graph=A, y={}), 0.5, atol=0.1)
+    np.testing.assert_array_equal(model.predict_proba(None, graph=A), model.label_distributions_)
 
 
 @pytest.mark.parametrize("with_features", [True, False])

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from polyhop.models.ridge import RidgePath
+from polyhop.models.linear.ridge import RidgePath
 
 
 def slow_ridge(X, targets, weights, alpha):

@@ -11,7 +11,7 @@ def draw(rng, n, width):
 
 
 @pytest.mark.parametrize("width", [2, 4])
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", METRICS["class"])
 def test_values_match_scikit_learn(metric, width):
     from sklearn import metrics
 
@@ -30,7 +30,7 @@ def test_values_match_scikit_learn(metric, width):
     )
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", METRICS["class"])
 def test_intervals_cover_the_true_score(metric):
     rng = np.random.default_rng(1)
     truth = estimate(metric, *draw(rng, 100_000, 3)).value

@@ -121,12 +121,12 @@ def test_a_cut_or_corrupted_file_never_gives_another_model(saved):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "format 2.*Upgrade"),
+        (lambda header, _: header.update(version=3), "format 3.*Upgrade"),
         (lambda header, _: header.update(format="other"), "not a polyhop model"),
         (lambda header, _: header.update(estimator="Path"), "damaged"),
-        (lambda header, _: header["state"]["encoder_"].update(record="Popen"), "damaged"),
+        (lambda header, _: header["state"]["encoder"].update(words="Popen"), "damaged"),
         (
-            lambda header, arrays: arrays.update({header["state"]["coef_"]["array"]: np.ones((2, 3))}),
+            lambda header, arrays: arrays.update({header["state"]["weights"]["array"]: np.ones((2, 3))}),
             "damaged",
         ),
         (lambda _, arrays: arrays.update(array0=np.array([{}], object)), "damaged"),
@@ -136,6 +136,23 @@ def test_newer_foreign_and_malformed_files_are_refused(saved, change, message):
     rewrite(saved, change)
     with pytest.raises(ph.InputError, match=message):
         ph.load(saved)
+
+
+@pytest.mark.parametrize("kind", [ph.PolyGNN, ph.PolyGNNRegressor, ph.AutoPolyGNN, ph.AutoPolyGNNRegressor])
+def test_every_key_of_the_state_is_documented(tmp_path, kind):
+    graph, table, y = example()
+    kind().fit(table, [label and float(label == "left") for label in y], graph=graph).save(tmp_path / "model")
+    page = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text(encoding="utf-8")
+    by_name = {"levels", "texts", "terms", "sources", "contributions", "losses"}
+
+    def keys(value, own=True):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from [key] * (own and isinstance(key, str))
+            yield from keys(item, key not in by_name) if isinstance(item, dict | list) else ()
+
+    with np.load(tmp_path / "model") as archive:
+        state = json.loads(archive["header"].tobytes())["state"]
+    assert [key for key in keys(state) if f"`{key}`" not in page and f'`{{"{key}"' not in page] == []
 
 
 def test_a_failed_save_leaves_the_old_file(saved):

@@ -1,20 +1,18 @@
-"""What `predict` and `apply` have in common: the labels a model may see, the output table, the summary."""
+"""What `predict` and `apply` have in common: the output table and the summary."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
 from textwrap import fill
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from polyhop.cli.terminal import console, say
-from polyhop.errors import InputError
 
 if TYPE_CHECKING:
     from polyhop.dataset import Dataset
-    from polyhop.models.base import NodeClassifier
     from polyhop.types import Array
 
 Output = Annotated[
@@ -24,45 +22,22 @@ DEFAULT_OUTPUT = Path("predictions.csv")
 MARGIN = 8
 
 
-def check_task(data: Dataset) -> None:
-    """Refuse labels that the estimators cannot learn."""
-    if data.task not in (None, "class"):
-        kind = "numbers" if data.task == "number" else data.task
-        raise InputError(
-            f"The labels are {kind}, and this command takes classes. --task class reads them so."
-        )
-
-
-def labels_in(data: Dataset, *parts: str) -> Array | None:
-    """The labels as objects, with None for no label; given a split, those of the named parts alone."""
-    import numpy as np
-
-    if data.labels is None:
-        return None
-    check_task(data)
-    labels: Array = data.labels.astype(object)
-    if data.labels.dtype.kind == "i":
-        labels[data.labels == -1] = None
-    if parts and data.split is not None:
-        labels[~np.isin(data.split, parts)] = None
-    return labels
-
-
 def write_predictions(
-    data: Dataset, model: NodeClassifier, probabilities: Array, unreached: Array | None, path: Path
+    data: Dataset, model: Any, predictions: Array, unreached: Array | None, path: Path
 ) -> Iterable[str]:
     """Write one row per node, and return notes on what was flagged or changed."""
-    import numpy as np
     import pandas as pd
 
     from polyhop.io import write_table
     from polyhop.tables.wording import counted
 
-    codes = model._decide(probabilities)
-    table = pd.DataFrame(probabilities, columns=[f"p_{label}" for label in model.classes_], copy=False)
-    table.insert(0, "prediction", model.classes_[codes])
-    table.insert(1, "confidence", probabilities[np.arange(len(codes)), codes])
-    table.insert(2, "known_label", labels_in(data))
+    table, known = pd.DataFrame(model._columns(predictions), copy=False), data.labels_in()
+    if model.task_ == "tags" and known is not None:
+        known = pd.Series(model._joined(known.to_numpy() == 1)).where(known.notna().to_numpy().any(axis=1))
+    place = {"tags": 1, "class": 2, "number": 3}[model.task_]
+    table.insert(
+        place, "known_label", known.iloc[:, 0].to_numpy() if isinstance(known, pd.DataFrame) else known
+    )
     ids = data.graph.nodes if data.listed is None else data.listed
     table, notes = table.iloc[: len(ids)], []
     if unreached is not None and (unreached := unreached[: len(ids)]).any():
@@ -91,7 +66,7 @@ def tell_inputs(data: Dataset) -> None:
 
     from polyhop.tables.wording import counted
 
-    graph, labels = data.graph, labels_in(data) if data.task == "class" else data.labels
+    graph, labels = data.graph, data.labels_in()
     kind = ("directed" if graph.directed else "undirected") + " weighted" * graph.weighted
     facts = [counted(graph.n_nodes, "node"), counted(graph.n_edges, f"{kind} edge")]
     if data.listed is not None:
@@ -106,21 +81,8 @@ def tell_inputs(data: Dataset) -> None:
     tell("Read", ", ".join(facts), *data.notes)
 
 
-def tell_test_score(data: Dataset, model: NodeClassifier, probabilities: Array) -> None:
+def tell_test_score(data: Dataset, model: Any, predictions: Array) -> None:
     """Score the labeled test rows of a split, which the model has not seen."""
-    import numpy as np
-
-    from polyhop.models.labels import encode_labels
-    from polyhop.models.scores import estimate
-
-    if data.split is None or data.labels is None:
-        return
-    classes = model.classes_
-    truth = encode_labels(labels_in(data, "test"), data.graph, None, classes, unknown=len(classes))
-    if len(rows := truth.rows):
-        codes, held = truth.codes[rows], probabilities[rows]
-        predicted = model._decide(held)
-        if codes.max() == len(classes):  # A class that only test rows have was given no probability.
-            held = np.pad(held, ((0, 0), (0, 1)))
-        score = estimate(model.estimate_.metric, codes, held, predicted=predicted)
-        tell("Test", f"{score} on {len(rows):,} test rows")
+    known = None if data.split is None else data.labels_in("test")
+    if known is not None and (score := model._estimate(predictions, known, data.graph)):
+        tell("Test", f"{score} on {score.count:,} test rows")

@@ -55,7 +55,8 @@ class Inputs:
     )
     unknown: Annotated[str | None, _option("error|drop|add", "Ids that NODES lacks. Default: error.")] = None
     types: Annotated[
-        list[str] | None, _option("COLUMN=TYPE", "Read a column as number or category. Repeatable.", "--type")
+        list[str] | None,
+        _option("COLUMN=TYPE", "Read a column as number, category or text. Repeatable.", "--type"),
     ] = None
     ignore: Annotated[list[str] | None, _option("COLUMN", "Leave a column out. Repeatable.")] = None
     separator: Annotated[str | None, _option("CHARACTER", "Between cells; also tab or space.")] = None
@@ -86,7 +87,9 @@ class Inputs:
         for entry in self.types or ():
             name, equals, kind = entry.rpartition("=")
             if not equals:
-                raise InputError(f"--type takes COLUMN=number or COLUMN=category; got {entry!r}.")
+                raise InputError(
+                    f"--type takes COLUMN=number, COLUMN=category or COLUMN=text; got {entry!r}."
+                )
             given["types"][name] = kind
         given |= settings
         try:
@@ -110,7 +113,7 @@ def _as_flags(message: str) -> str:
     def respell(found: re.Match[str]) -> str:
         name, value = found.groups()
         if name == "types":
-            return "--type COLUMN=number|category"
+            return "--type COLUMN=number|category|text"
         plain = re.fullmatch(r"'[-\w.,/]+'", value)  # Any other value needs its quotes in a shell too.
         flag = {"False": f"--un{name}".replace("unbi", "no-bi"), "True": f"--{name}"}.get(value)
         return flag or f"--{name.replace('_', '-')} {value.strip(chr(39)) if plain else value}".rstrip()

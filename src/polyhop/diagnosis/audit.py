@@ -6,7 +6,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from polyhop.csbm.fit import Blocks, skeleton
+from polyhop.diagnosis.problem import Problem
 from polyhop.graph import Graph
+from polyhop.models.targets import CLASS, Target
 from polyhop.types import Array
 
 
@@ -18,7 +20,7 @@ class Audit:
     ----------
     n_nodes, n_edges, n_labeled : int
     class_counts : array
-        Labels per class.
+        Labels per class or tag. Empty for numbers.
     degree_counts : array
         The number of nodes of each degree, from 0.
     components : int
@@ -29,7 +31,8 @@ class Audit:
     edge_homophily : float
         The share of them that stay within a class.
     adjusted_homophily : float
-        The same, rescaled so that random mixing gives 0 and no mixing gives 1.
+        The same, rescaled so that random mixing gives 0 and no mixing gives 1. For numbers and tags, it is
+        the correlation between the two ends, and the other two are undefined.
     connectivity : array, classes x classes
         The share of labeled pairs that are joined.
     label_copies : tuple of str
@@ -67,10 +70,11 @@ class Audit:
         return len(self.degree_counts) - 1
 
 
-def audit(graph: Graph, rows: Array, codes: Array, label_copies: tuple[str, ...]) -> Audit:
-    """Describe `graph`, whose nodes `rows` have the classes `codes`."""
-    plain = skeleton(graph)
-    blocks = Blocks.count(plain, rows, codes)
+def audit(problem: Problem, label_copies: tuple[str, ...]) -> Audit:
+    """Describe the graph and the labels of `problem`."""
+    graph, target, rows = problem.graph, problem.target, problem.target.rows
+    plain, classes = skeleton(graph), target.kind == CLASS
+    blocks = Blocks.count(plain, rows, problem.codes)
     # On a symmetric matrix the strong components are the components, and SciPy needs no transpose for them.
     count, component = connected_components(plain.to_scipy(), connection="strong")
     unlabeled = np.bincount(component[rows], minlength=count) == 0
@@ -78,14 +82,24 @@ def audit(graph: Graph, rows: Array, codes: Array, label_copies: tuple[str, ...]
         n_nodes=graph.n_nodes,
         n_edges=graph.n_edges,
         n_labeled=len(rows),
-        class_counts=blocks.counts,
+        class_counts=target.counts[: len(target.classes)],
         degree_counts=np.bincount(np.diff(plain.adjacency.indptr)),
         components=int(count),
         unlabeled_components=int(unlabeled.sum()),
         unreached_nodes=int(unlabeled[component].sum()),
         labeled_edges=blocks.n_edges,
-        edge_homophily=blocks.homophily,
-        adjusted_homophily=blocks.adjusted_homophily,
-        connectivity=blocks.connectivity,
+        edge_homophily=blocks.homophily if classes else np.nan,
+        adjusted_homophily=blocks.adjusted_homophily if classes else _correlation(plain, target),
+        connectivity=blocks.connectivity if classes else np.empty((0, 0)),
         label_copies=label_copies,
     )
+
+
+def _correlation(plain: Graph, target: Target) -> float:
+    """Between the labels at the two ends of an edge, pooled over the tags."""
+    A, Y = plain.to_scipy()[target.rows][:, target.rows], target.filled
+    if not (degrees := A.sum(axis=1)).any():
+        return np.nan
+    Y = Y - np.average(Y, 0, degrees)
+    variance = degrees @ np.square(Y).sum(axis=1)
+    return float(np.vdot(Y, A @ Y) / variance) if variance > 1e-12 else np.nan

@@ -71,12 +71,12 @@ class ModelFit:
 
 
 def fit_model(problem: Problem, max_depth: int) -> ModelFit | None:
-    """None if there are no edges, or no features that vary within a class."""
+    """None if there are no edges or no classes, or no features that vary within a class."""
     plain = replace(problem, graph=skeleton(problem.graph), operator="raw")
     graph, X = plain.graph, plain.features
-    if X is None or not graph.n_edges:
+    if not problem.has_snr or not graph.n_edges:
         return None
-    csbm = fit_edges(graph, plain.labels.rows, plain.codes, degree_weights=True)
+    csbm = fit_edges(graph, plain.target.rows, plain.codes, degree_weights=True)
     deepest = max(k for k in range(min(max_depth, MAX_DEPTH) + 1) if choose_method(csbm, k) != "simulation")
     summaries = [plain.scatter(hop.rows) for hop in plain.hops(X, deepest)]
     own = summaries[0]

@@ -1,15 +1,21 @@
 """The table by depth: held-out scores beside the signal and noise that explain them."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from polyhop.diagnosis.heldout import HeldOut, hold_out
-from polyhop.diagnosis.problem import Hop, Problem
+from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.separation import Interval, Separation, separation
-from polyhop.diagnosis.verdict import enough_labels
+from polyhop.diagnosis.verdict import Comparison, Scorer, compare, enough_labels, past_peak
+from polyhop.models.auto import learner
+from polyhop.models.auto.evidence import UNLIMITED, Evidence, Layout
 from polyhop.models.blas import serial_blas
+from polyhop.models.linear.candidates import Task
+from polyhop.models.linear.solvers import fit_ridge
+from polyhop.progress import track
+from polyhop.propagation import Engine
 from polyhop.types import Array
 
 PROBES = 16
@@ -25,7 +31,7 @@ class Depth:
     ----------
     depth : int
     score : Interval
-        The held-out score of a model that uses everything within `depth` hops.
+        The held-out score of the automatic model, with its sources cut off at `depth` hops.
     gain : Interval
         That score less the best without the graph. These intervals hold for all depths at once.
     alone : Interval
@@ -56,33 +62,44 @@ class Depth:
     pairs: Array = field(repr=False)
 
 
-def measure(problem: Problem, max_depth: int, split: bool = True) -> tuple[HeldOut | None, tuple[Depth, ...]]:
-    """The held-out evidence (None if the labels are too few), and a row for each depth."""
-    held, nothing, no_pairs = None, Interval(), np.full((len(problem.labels.classes),) * 2, np.nan)
-    found = [(Separation(nothing, nothing, nothing, no_pairs), 0)] * (max_depth + 1)
+def hold_out(problem: Problem, depths: Iterable[int]) -> Comparison | None:
+    """Run the automatic model without the graph, cut off at each of `depths`, and whole."""
+    if not enough_labels(target := problem.target):
+        return None
+    layout, scorer = Layout.of(problem.graph, problem.encoded, len(target)), Scorer(target)
+    evidence = Evidence(layout, problem.graph, problem.encoded, problem.blocks, Engine())
+    wanted, scores = [evidence.limit(depth) for depth in (0, *depths, UNLIMITED)], {}
+    for depth in track(sorted(set(wanted)), "Trying each depth"):
+        held = learner.fit(evidence, target, None, depth, problem.seed).held
+        scores[depth] = scorer(held.target, held.replayed())
+    return compare(scorer, scorer.chance(held.target), [scores[depth] for depth in wanted])
 
-    def watch(depth: int, hop: Hop) -> None:
-        found[depth] = separation(problem.scatter(hop.rows)), hop.exponent
 
+def measure(problem: Problem, max_depth: int) -> tuple[Comparison | None, tuple[Depth, ...], int | None]:
+    """The held-out evidence, if labels allow; a row for each depth; and where smoothing starts to cost."""
+    held, nothing, scorer = hold_out(problem, range(1, max_depth + 1)), Interval(), Scorer(problem.target)
+    no_pairs = np.full((len(problem.target.classes),) * 2, np.nan)
+    found, alone = [(Separation(nothing, nothing, nothing, no_pairs), 0)] * (max_depth + 1), []
     with serial_blas():
-        if enough_labels(problem.labels.counts):
-            held = hold_out(problem, max_depth, watch)
-        elif problem.features is not None:
-            for depth, hop in enumerate(problem.hops(problem.features, max_depth)):
-                watch(depth, hop)
-    split = split and problem.features is not None
-    shares = _feature_borne(problem, found) if split else [np.nan] * (max_depth + 1)
+        for depth, hop in enumerate(
+            () if problem.features is None else problem.hops(problem.features, max_depth)
+        ):
+            if problem.has_snr:
+                found[depth] = separation(problem.scatter(hop.rows)), hop.exponent
+            if held:
+                task = Task(problem.target, seed=problem.seed)
+                alone.append(scorer(task.held.target, fit_ridge(hop.rows, task, None).predictions))
+    shares = _feature_borne(problem, found) if problem.has_snr else [np.nan] * (max_depth + 1)
 
     rows = []
     for k, (apart, exponent) in enumerate(found):
         power = exponent * math.log10(2)
         scale = round(power) if abs(power) > LARGEST_POWER else 0
         size = apart.signal * 10 ** (power - scale), apart.noise * 10 ** (power - scale)
-        scores = (
-            (held.comparison.scores[k], held.comparison.gains[k], held.alone[k]) if held else (nothing,) * 3
-        )
-        rows.append(Depth(k, *scores, *size, apart.snr, apart.typical, shares[k], scale, apart.pairs))
-    return held, tuple(rows)
+        scores = (held.scores[k], held.gains[k]) if held else (nothing, nothing)
+        single = scorer.interval(alone[k]) if alone else nothing
+        rows.append(Depth(k, *scores, single, *size, apart.snr, apart.typical, shares[k], scale, apart.pairs))
+    return held, tuple(rows), past_peak(alone) if alone else None
 
 
 def _feature_borne(problem: Problem, found: list[tuple[Separation, int]]) -> list[float]:

@@ -1,5 +1,6 @@
 """`diagnose` and `snr`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,17 @@ from polyhop.diagnosis.copies import label_copies
 from polyhop.diagnosis.depths import measure
 from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.result import Diagnosis
-from polyhop.diagnosis.separation import scatter, separation
-from polyhop.diagnosis.verdict import TOO_FEW
+from polyhop.diagnosis.separation import Interval, scatter, separation
+from polyhop.diagnosis.verdict import HELPS, NO_EVIDENCE, TOO_FEW
 from polyhop.errors import InputError, check_choice
 from polyhop.features.columns import as_table
-from polyhop.graph import GraphLike, as_graph
+from polyhop.graph import Graph, GraphLike, as_graph
 from polyhop.graph.convert import is_a, is_frame
 from polyhop.graph.operators import OPERATORS
 from polyhop.models.base import edgeless, row_count
-from polyhop.models.labels import encode_labels
+from polyhop.models.labels import holds_numbers, read_classes, read_numbers
+from polyhop.models.tags import holds_tags, read_tags
+from polyhop.models.targets import CLASS, NUMBER, TAGS, Target
 from polyhop.progress import working
 from polyhop.propagation import aligned
 from polyhop.propagation.inputs import as_numbers, check_finite, check_one_order
@@ -36,14 +39,14 @@ def diagnose(
     operator: str = "gcn",
     *,
     direction: str = "out",
+    task: str | None = None,
     unlabeled: Any = "auto",
     seed: int = 0,
 ) -> Diagnosis:
     """Find out whether the graph helps to predict the labels, how many hops to use, and why.
 
-    For each depth, linear models on the hops of the features, the neighbours' labels and the degrees are
-    blended and scored on held-out labels. The graph *helps* if some depth beats both the features alone and a
-    constant guess, by a margin that allows for every depth tried.
+    The automatic model runs without the graph, with its sources cut off at each depth, and whole. The graph
+    *helps* if, on held-out labels, the whole model clearly beats both the first and a constant guess.
 
     Parameters
     ----------
@@ -51,13 +54,15 @@ def diagnose(
     X : array, sparse matrix, data frame or None
         The features, encoded as the estimators do.
     y : sequence, pandas series or mapping
-        The known labels.
+        The known labels: classes, numbers or tags, as the estimators take them.
     max_depth : int, default 4
         From 1 to 256.
     operator : {"gcn", "sym", "rw", "raw"}
         The ``S`` in ``S^k X``.
     direction : {"out", "in"}
         On a directed graph, the hops whose signal and noise are shown. The verdict uses both.
+    task : {"class", "number", "tags"}, optional
+        By default, labels with fractions and over 20 distinct values are numbers.
     unlabeled : default "auto"
         As in the estimators.
     seed : int, default 0
@@ -75,40 +80,41 @@ def diagnose(
     check_choice("direction", direction, ("out", "in"))
     prepared = as_graph(graph, row_count(y if X is None else X))
     check_one_order(prepared, X, y=y)
-    labels = encode_labels(y, prepared, unlabeled)
+    target = _target(y, prepared, task, unlabeled)
     X = None if X is None else aligned(prepared, X)
     if isinstance(X, Source):
         raise InputError("A diagnosis needs the features in memory. Load them, and give the array or frame.")
-    problem = Problem.encode(prepared, X, labels, operator, direction, seed)
-    held, depths = measure(problem, max_depth)
+    problem = Problem(prepared, target, operator, direction, seed)
+    problem = problem if X is None else problem.with_features(X)
+    held, depths, costs_from = measure(problem, max_depth)
     with working("Auditing the data"):
-        facts = audit(prepared, labels.rows, problem.codes, label_copies(X, labels.rows, problem.codes))
+        facts = audit(problem, label_copies(X, target.rows, target.y) if target.kind == CLASS else ())
+    rest = depths, costs_from, target.classes, facts, problem
     if held is None:
-        return Diagnosis(TOO_FEW, 0, None, np.nan, depths, None, labels.classes, facts, problem)
-    found = held.comparison
-    return Diagnosis(
-        found.verdict,
-        found.depth,
-        found.metric,
-        found.chance,
-        depths,
-        held.costs_from,
-        labels.classes,
-        facts,
-        problem,
-    )
+        return Diagnosis(TOO_FEW, 0, None, Interval(), Interval(), np.nan, *rest)
+    verdict = HELPS if held.depth else NO_EVIDENCE
+    return Diagnosis(verdict, held.depth, held.metric, held.scores[-1], held.gains[-1], held.chance, *rest)
+
+
+def _target(y: Any, graph: Graph, task: str | None, unlabeled: Any) -> Target:
+    if task is not None:
+        check_choice("task", task, (CLASS, NUMBER, TAGS))
+    if task != NUMBER and holds_tags(y):
+        return read_tags(y, graph)
+    if task == NUMBER or (task is None and holds_numbers(y, graph)):
+        target = read_numbers(y, graph)
+        center, spread = target.location()
+        return replace(target, y=(target.y - center) / spread)
+    return read_classes(y, graph, unlabeled)
 
 
 def diagnose_dataset(data: Dataset, **settings: Any) -> Diagnosis:
     """`diagnose` what `polyhop.read` returned. With a split, only training and validation labels count."""
     if data.labels is None:
         raise InputError("A diagnosis needs labels. Name the column that holds them (--label).")
-    labels = data.labels
-    if data.split is not None:
-        shown = np.isin(data.split, ["train", "validation"]) & (encode_labels(labels, data.graph).codes >= 0)
-        labels = labels.astype(object)
-        labels[~shown] = None
-    return diagnose(data.graph, data.features, labels, **settings)
+    return diagnose(
+        data.graph, data.features, data.labels_in("train", "validation"), task=data.task, **settings
+    )
 
 
 def snr(features: Any, y: Any, *, unlabeled: Any = "auto") -> float:
@@ -137,6 +143,6 @@ def snr(features: Any, y: Any, *, unlabeled: Any = "auto") -> float:
         by_id = is_frame(table) and y.index.is_unique and y.index.isin(table.index).all()
         y = (y.reindex(table.index) if by_id else y).reset_index(drop=True)
     graph, matrix = edgeless(table), as_numbers(table)
-    labels = encode_labels(y, graph, unlabeled)
+    labels = read_classes(y, graph, unlabeled)
     check_finite(graph, matrix)
-    return separation(scatter(matrix[labels.rows], labels.codes[labels.rows])).snr.value
+    return separation(scatter(matrix[labels.rows], labels.y)).snr.value

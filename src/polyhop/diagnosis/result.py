@@ -46,10 +46,15 @@ class Diagnosis:
     ----------
     verdict : {"helps", "no evidence", "too few labels"}
     best_depth : int
-        The hops to use: 0 unless the graph helps.
+        The fewest hops that give about all the gain: 0 unless the graph helps.
     metric : str or None
         ``"accuracy"`` or, where one class holds over two thirds of the labels, ``"ROC AUC"`` (two classes)
-        or ``"balanced accuracy"``. None with too few labels.
+        or ``"balanced accuracy"``; ``"R²"`` for numbers; ``"average precision"`` for tags.
+        None with too few labels.
+    score : Interval
+        The held-out score of the whole automatic model.
+    gain : Interval
+        What the graph adds to it, with its 95% interval.
     chance : float
         The score of a constant guess.
     depths : tuple of Depth
@@ -57,12 +62,15 @@ class Diagnosis:
     smoothing_costs_from : int or None
         The first depth at which ``S^k X`` alone scores clearly below its peak.
     classes : array
+        The classes or tags. Empty for numbers.
     audit : Audit
     """
 
     verdict: str
     best_depth: int
     metric: str | None
+    score: Interval
+    gain: Interval
     chance: float
     depths: tuple[Depth, ...]
     smoothing_costs_from: int | None
@@ -81,9 +89,13 @@ class Diagnosis:
         return self.depths[self.best_depth] if self.best_depth else max(self.depths[1:], key=_gain)
 
     @property
-    def gain(self) -> Interval:
-        """What the graph adds to the score at the `leading` depth, with its 95% interval."""
-        return self.leading.gain
+    def task(self) -> str:
+        return self._problem.target.kind
+
+    @property
+    def has_snr(self) -> bool:
+        """Signal and noise need features and classes."""
+        return self._problem.has_snr
 
     @property
     def operator(self) -> str:
@@ -112,7 +124,7 @@ class Diagnosis:
 
     @cached_property
     def model(self) -> ModelFit | None:
-        """A block model fitted to the data, on first use. None without edges or without varying features."""
+        """A block model fitted to the data, on first use. None without edges, classes or varying features."""
         return fit_model(self._problem, len(self.depths) - 1)
 
     def what_if(
@@ -122,7 +134,7 @@ class Diagnosis:
         labels: Sequence[float] | float = (0.5, 0.25),
         more_edges: Sequence[float] | float = (2, 4),
     ) -> list[asking.Scenario]:
-        """Change the data and measure again, at `best_depth` (1 if that is 0). Each share is one more run.
+        """Change the data and run the automatic model again, with the graph and without, for each share.
 
         Parameters
         ----------
@@ -148,7 +160,7 @@ class Diagnosis:
         ]
         row = self.depths[self.best_depth or 1]
         scenarios = [
-            asking.Scenario.of(asking.AS_GIVEN, 1.0, row),
+            asking.Scenario(asking.AS_GIVEN, 1.0, row.depth, self.score, self.gain, row.typical_snr),
             *asking.perturb(self._problem, row.depth, changes),
         ]
         if factors and self.model:
@@ -163,8 +175,11 @@ class Diagnosis:
 
     def to_dict(self, what_if: Sequence[asking.Scenario] = ()) -> dict[str, Any]:
         """Everything, the block model included, as plain values for `json`. Undefined numbers are None."""
-        names = "verdict best_depth metric gain chance operator smoothing_costs_from classes snr depths"
-        record = {name: getattr(self, name) for name in (*names.split(), "hardest_pairs", "audit", "model")}
+        names = "verdict best_depth task metric score gain chance operator smoothing_costs_from classes snr"
+        record = {
+            name: getattr(self, name)
+            for name in (*names.split(), "depths", "hardest_pairs", "audit", "model")
+        }
         words = {
             "summary": [wording.headline(self), *wording.summary(self)],
             "warnings": wording.warnings(self),

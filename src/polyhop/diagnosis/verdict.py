@@ -1,4 +1,4 @@
-"""Whether held-out scores with the graph beat those without it, allowing for every depth tried."""
+"""Whether held-out scores with the graph beat those without it."""
 
 from dataclasses import dataclass
 
@@ -6,12 +6,14 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from polyhop.diagnosis.separation import TAIL, Interval
+from polyhop.models.scores import Score, decide, interval, measure, metric_name
+from polyhop.models.targets import CLASS, NUMBER, TAGS, Target
 from polyhop.types import Array
 
 HELPS, NO_EVIDENCE, TOO_FEW = "helps", "no evidence", "too few labels"
 MIN_LABELS = 20
 MIN_MINORITY = 5
-"""Labels needed outside the largest class."""
+"""Labels needed outside the largest class or, for numbers and tags, the most common value."""
 SKEWED = 2 / 3
 """With more than this share in one class, accuracy says little."""
 FULL_CLASS = 10
@@ -26,19 +28,18 @@ DRAWS = 4000
 
 @dataclass(frozen=True)
 class Comparison:
-    """The held-out evidence. Lists have an entry per depth, from 0.
+    """The held-out evidence. Lists have an entry per depth, from 0, and a last one for the whole model.
 
     Attributes
     ----------
     metric : str
     scores : list of Interval
-        The score with hops up to each depth.
     gains : list of Interval
-        That score less the better of depth 0 and a constant guess. The intervals hold for all depths at once.
+        Each score less the better of depth 0 and a constant guess. Those of the depths hold all at once.
     chance : float
         The score of a constant guess.
     depth : int
-        The smallest depth that helps and is close to the best that does; 0 if none helps.
+        The smallest depth that comes close to the best, if the whole model gains; otherwise 0.
     """
 
     metric: str
@@ -47,109 +48,93 @@ class Comparison:
     chance: float
     depth: int
 
-    @property
-    def verdict(self) -> str:
-        return HELPS if self.depth else NO_EVIDENCE
+
+def minority(target: Target) -> tuple[int, int]:
+    """The labels that count for a verdict, and those of them that differ from the most common.
+
+    A class of one can be learned or tested, not both.
+    """
+    if target.kind == CLASS:
+        counts = target.counts[target.counts > 1]
+    else:
+        counts = np.unique(target.matrix, axis=0, return_counts=True)[1]
+    return int(counts.sum()), int(counts.sum() - counts.max(initial=0))
 
 
-def enough_labels(counts: Array) -> bool:
-    """Whether classes of these sizes allow a verdict. A class of one can be learned or tested, not both."""
-    usable = counts[counts > 1]
-    return bool(usable.sum() >= MIN_LABELS and usable.sum() - usable.max(initial=0) >= MIN_MINORITY)
+def enough_labels(target: Target) -> bool:
+    """Whether these labels allow a verdict."""
+    total, others = minority(target)
+    return total >= MIN_LABELS and others >= MIN_MINORITY
 
 
 class Scorer:
-    """Turns class scores into one credit per node, from 0 to 1, whose weighted mean is the metric.
+    """Scores predictions by the metric that suits the labels of `target`."""
 
-    That makes two models comparable node by node, whatever the metric.
+    def __init__(self, target: Target) -> None:
+        self.target, self._worth = target, None
+        self._measured = {CLASS: "accuracy", NUMBER: "r2", TAGS: "average_precision"}[target.kind]
+        if target.kind == CLASS and target.mean.max() > SKEWED:
+            if target.width == 2:
+                self._measured = "roc_auc"
+            else:
+                self._worth = 1 / np.maximum(target.counts, FULL_CLASS)
+        self.metric = "balanced " * (self._worth is not None) + metric_name(self._measured)
 
-    Parameters
-    ----------
-    codes : array
-        The classes of the nodes scored.
-    counts : array
-        The labels in each class, of which those nodes may be a sample.
-    """
+    def __call__(self, held: Target, predictions: Array) -> Score:
+        if self._worth is None:
+            return measure(self._measured, held.y, predictions, held.weights)
+        weights = held.weights * self._worth[held.y]
+        return measure(self._measured, held.y, predictions, weights, decide(predictions, self._worth))
 
-    def __init__(self, codes: Array, counts: Array) -> None:
-        self.codes, self.prior = codes, counts / counts.sum()
-        if self.prior.max() <= SKEWED:
-            self.metric, self._worth = "accuracy", np.ones(len(counts))
-        elif len(counts) == 2:
-            self.metric, self._worth = "ROC AUC", 1 / counts
-        else:
-            self.metric, self._worth = "balanced accuracy", 1 / np.maximum(counts, FULL_CLASS)
-        weights = (self._worth * counts / np.maximum(np.bincount(codes, minlength=len(counts)), 1))[codes]
-        self._weights = weights / weights.sum()
+    def chance(self, held: Target) -> float:
+        """The score of a constant guess. For tags, of a random order, which does a little better."""
+        shape, random = (len(held), held.width), np.random.default_rng(0)
+        if held.kind == TAGS:
+            return float(np.mean([self(held, random.random(shape)).value for _ in range(8)]))
+        return max(self(held, np.broadcast_to(self.target.mean, shape)).value, 0)
 
-    def credits(self, lifts: Array) -> Array:
-        """`lifts` holds, for each node and class, the estimated probability less the class's share."""
-        if self.metric == "ROC AUC":
-            return self._placements(lifts[:, 1] - lifts[:, 0])
-        return np.asarray(((lifts + self.prior) * self._worth).argmax(axis=1) == self.codes, np.float64)
-
-    def _placements(self, scores: Array) -> Array:
-        """The share of the other class that each node is ranked correctly against (DeLong's values)."""
-        credits = np.empty(len(scores))
-        for code, sign in (0, -1), (1, 1):
-            own = self.codes == code
-            mine, others = sign * scores[own], np.sort(sign * scores[~own])
-            beaten = np.searchsorted(others, mine, "left") + np.searchsorted(others, mine, "right")
-            credits[own] = beaten / (2 * len(others))
-        return credits
-
-    def mean(self, credits: Array) -> float:
-        return float(self._weights @ credits)
-
-    def errors(self, credits: Array) -> Array:
-        """Each node's part in the error of `mean`: their squares add up to its variance."""
-        return np.asarray((credits - self.mean(credits)) * self._weights * (1 + (self.metric == "ROC AUC")))
-
-    def variance(self, credits: Array) -> float:
-        """The variance of `mean`, with a margin of one node, so that a few lucky ones settle nothing."""
-        return float(np.sum(self.errors(credits) ** 2) + self._weights.max() ** 2)
-
-    def quantile(self, tail: float) -> float:
-        """Student's quantile, with the degrees of freedom that the rarest classes leave."""
-        freedom = np.sum(self._weights**2) ** 2 / np.sum(self._weights**4) - 1
-        return float(stdtrit(max(freedom, 1), 1 - tail))
-
-    def interval(self, credits: Array) -> Interval:
-        value, reach = self.mean(credits), self.quantile(TAIL) * self.variance(credits) ** 0.5
-        return Interval(value, max(value - reach, 0.0), min(value + reach, 1.0))
+    def interval(self, score: Score) -> Interval:
+        return Interval(score.value, *interval(self._measured, score))
 
 
-def compare(scorer: Scorer, credits: list[Array]) -> Comparison:
-    """Set the credits at each depth against those at depth 0."""
-    guess = scorer.credits(np.zeros((len(scorer.codes), len(scorer.prior))))
-    chance, scores = scorer.mean(guess), [scorer.interval(row) for row in credits]
-    quantile = scorer.quantile(_tail_for_all([scorer.errors(row - credits[0]) for row in credits[1:]]))
+def _error(first: Score, second: Score | None = None) -> float:
+    """The standard error of a score or a difference, plus one node, so that a lucky few settle nothing."""
+    errors = first.errors if second is None else first.errors - second.errors
+    return float(np.sqrt(errors @ errors + first.trials**-2))
 
-    def gain(row: Array) -> Interval:
-        values = np.array([scorer.mean(row - credits[0]), scorer.mean(row) - chance])
-        variances = scorer.variance(row - credits[0]), CHANCE_VARIANCE * scorer.variance(row)
-        reach = quantile * np.sqrt(variances)
-        ceiling = 1 - max(chance, scores[0].low)
+
+def _quantile(score: Score, tail: float = TAIL) -> float:
+    return float(stdtrit(max(score.trials - 1, 1), 1 - tail))
+
+
+def compare(scorer: Scorer, chance: float, scores: list[Score]) -> Comparison:
+    """Set the `scores` at each depth, and last that of the whole model, against depth 0."""
+    own, *deeper, whole = scores
+    ceiling, tail = (
+        1 - max(chance, scorer.interval(own).low),
+        _tail_for_all([s.errors - own.errors for s in deeper]),
+    )
+
+    def gain(score: Score, tail: float) -> Interval:
+        values = score.value - np.array([own.value, chance])
+        reach = _quantile(score, tail) * np.array([_error(score, own), CHANCE_VARIANCE**0.5 * _error(score)])
         low, high = float((values - reach).min()), float((values + reach).min())
         return Interval(float(values.min()), max(low, -1.0), min(high, ceiling))
 
-    gains = [Interval(0.0, 0.0, 0.0), *map(gain, credits[1:])]
-    helpful = [depth for depth, found in enumerate(gains) if found.low > 0]
-    best = max(helpful, key=lambda depth: scores[depth].value, default=0)
-
-    def is_close(depth: int) -> bool:
-        lead = credits[best] - credits[depth]
-        return bool(scorer.mean(lead) <= CLOSE * scorer.variance(lead) ** 0.5)
-
-    return Comparison(scorer.metric, scores, gains, chance, next(filter(is_close, helpful), 0))
+    gains = [Interval(0.0, 0.0, 0.0), *(gain(score, tail) for score in deeper), gain(whole, TAIL)]
+    best = max(scores[1:], key=lambda score: score.value)
+    close = (
+        k for k, score in enumerate(deeper, 1) if best.value - score.value <= CLOSE * _error(best, score)
+    )
+    depth = next(close, max(len(deeper), 1)) if gains[-1].low > 0 else 0
+    return Comparison(scorer.metric, list(map(scorer.interval, scores)), gains, chance, depth)
 
 
-def past_peak(scorer: Scorer, credits: list[Array]) -> int | None:
+def past_peak(scores: list[Score]) -> int | None:
     """The first depth after the best one whose score is clearly lower."""
-    peak = int(np.argmax([scorer.mean(row) for row in credits]))
-    for depth in range(peak + 1, len(credits)):
-        loss = credits[peak] - credits[depth]
-        if scorer.mean(loss) > scorer.quantile(TAIL) * scorer.variance(loss) ** 0.5:
+    peak = int(np.argmax([score.value for score in scores]))
+    for depth, score in list(enumerate(scores))[peak + 1 :]:
+        if scores[peak].value - score.value > _quantile(score) * _error(scores[peak], score):
             return depth
     return None
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from polyhop.csbm import CSBM
 from polyhop.csbm.resizing import resized
-from polyhop.diagnosis.depths import Depth, measure
+from polyhop.diagnosis.depths import Depth, hold_out
 from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.sampling import ranks_within_class
 from polyhop.diagnosis.separation import Interval, separation
 from polyhop.graph import Graph
-from polyhop.models.labels import Labels
+from polyhop.models.targets import CLASS, Target
 from polyhop.progress import track
 from polyhop.types import Array
 
@@ -26,7 +26,7 @@ MAX_FACTOR = 16
 
 @dataclass(frozen=True)
 class Scenario:
-    """One change to the data and its effect, at one depth. NaN means undefined.
+    """One change to the data and its effect. NaN means undefined.
 
     Attributes
     ----------
@@ -34,8 +34,9 @@ class Scenario:
     amount : float
         The share of edges or labels; for "more edges", the factor on their number.
     depth : int
+        Where the SNR is measured.
     score, gain : Interval
-        As in the table by depth.
+        Those of the whole automatic model.
     typical_snr : float
     extrapolated : bool
         True for "more edges": the measured SNR times its growth in the block model. It has no score.
@@ -49,10 +50,6 @@ class Scenario:
     typical_snr: float
     extrapolated: bool = False
 
-    @classmethod
-    def of(cls, change: str, amount: float, row: Depth) -> "Scenario":
-        return cls(change, amount, row.depth, row.score, row.gain, row.typical_snr)
-
 
 def perturb(problem: Problem, depth: int, changes: Sequence[tuple[str, float]]) -> list[Scenario]:
     """Make each change to the data, and measure again."""
@@ -61,11 +58,20 @@ def perturb(problem: Problem, depth: int, changes: Sequence[tuple[str, float]]) 
         # The same draws each time, so that a larger share changes what a smaller one did, and more.
         random = np.random.default_rng(problem.seed)
         if change == LABELS:
-            changed = replace(problem, labels=fewer_labels(problem.labels, share, random))
+            changed = replace(problem, target=problem.target.take(_kept(problem.codes, share, random)))
         else:
             changed = replace(problem, graph=damaged(problem.graph, share, change == REWIRED, random))
-        scenarios.append(Scenario.of(change, share, measure(changed, depth, split=False)[1][depth]))
+        held = hold_out(changed, ())
+        scores = (held.scores[-1], held.gains[-1]) if held else (Interval(), Interval())
+        scenarios.append(Scenario(change, share, depth, *scores, _typical_snr(changed, depth)))
     return scenarios
+
+
+def _typical_snr(problem: Problem, depth: int) -> float:
+    if not problem.has_snr:
+        return np.nan
+    *_, hop = problem.hops(problem.features, depth)
+    return separation(problem.scatter(hop.rows)).typical
 
 
 def extrapolate(problem: Problem, csbm: CSBM, row: Depth, factors: Sequence[float]) -> list[Scenario]:
@@ -78,9 +84,10 @@ def extrapolate(problem: Problem, csbm: CSBM, row: Depth, factors: Sequence[floa
 
     def simulated(model: CSBM) -> float:
         data = model.sample(problem.seed)
-        sample = replace(problem, graph=data.graph, labels=Labels(problem.labels.classes, codes), units=None)
-        *_, hop = sample.hops(data.features, row.depth)
-        return separation(sample.scatter(hop.rows)).typical
+        target = Target.of(CLASS, problem.target.classes, codes)
+        return _typical_snr(
+            replace(problem, graph=data.graph, target=target, features=data.features, units=None), row.depth
+        )
 
     def snr(factor: float) -> float:
         # A denser model has room for smaller hubs, so both samples take its weights.
@@ -108,9 +115,6 @@ def damaged(graph: Graph, share: float, rewire: bool, random: np.random.Generato
     return Graph.from_indices(ends[0], ends[1], weights, np.arange(graph.n_nodes), directed=graph.directed)
 
 
-def fewer_labels(labels: Labels, share: float, random: np.random.Generator) -> Labels:
-    """Keep a share of each class, rounded up."""
-    codes = labels.codes[labels.rows]
-    kept = np.zeros(len(labels.codes), bool)
-    kept[labels.rows] = ranks_within_class(codes, random) < np.maximum(share * labels.counts[codes], 1)
-    return labels.only(kept)
+def _kept(codes: Array, share: float, random: np.random.Generator) -> Array:
+    """A mask with a share of each class, rounded up."""
+    return np.asarray(ranks_within_class(codes, random) < np.maximum(share * np.bincount(codes)[codes], 1))

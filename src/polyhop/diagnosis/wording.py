@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from polyhop.diagnosis.verdict import HELPS, MIN_LABELS, MIN_MINORITY, TOO_FEW
+from polyhop.diagnosis.verdict import HELPS, MIN_LABELS, MIN_MINORITY, TOO_FEW, minority
 
 if TYPE_CHECKING:
     from polyhop.diagnosis.audit import Audit
@@ -56,13 +56,18 @@ def listed(names: Sequence[object]) -> str:
     return ", ".join(map(repr, names[:NAMED])) + more
 
 
+def in_points(result: Diagnosis) -> bool:
+    """Whether scores are percentages, and gains are points."""
+    return (result.metric or "").endswith("accuracy")
+
+
 def score_form(result: Diagnosis) -> str:
-    return ".3f" if result.metric == "ROC AUC" else ".1%"
+    return ".1%" if in_points(result) else ".3f"
 
 
 def gain_text(result: Diagnosis, gain: Interval) -> str:
-    """A gain with its interval: in points of percent, or in units of ROC AUC."""
-    return ranged(gain, "+.3f") if result.metric == "ROC AUC" else ranged(gain * 100, "+.1f")
+    """A gain with its interval."""
+    return ranged(gain * 100, "+.1f") if in_points(result) else ranged(gain, "+.3f")
 
 
 def headline(result: Diagnosis) -> str:
@@ -75,32 +80,30 @@ def headline(result: Diagnosis) -> str:
 
 def summary(result: Diagnosis) -> list[str]:
     """The evidence behind the headline."""
-    counts = result.audit.class_counts
     if result.verdict == TOO_FEW:
+        total, others = minority(result._problem.target)
         return [
-            f"There are {counts.sum():,} labels, {counts.sum() - counts.max():,} of them outside the largest "
-            f"class. A verdict needs {MIN_LABELS}, with {MIN_MINORITY} outside it. "
-            "Classes with one label do not count."
+            f"There are {total:,} usable labels, and {others:,} of them differ from the most common one. "
+            f"A verdict needs {MIN_LABELS}, with {MIN_MINORITY} that differ."
+            + " Classes with one label do not count."
+            * (result.task == "class")
         ]
-    form, row, tried = score_form(result), result.leading, len(result.depths) - 1
-    own = result.depths[0].score.value
+    form, own, deepest = score_form(result), result.depths[0].score.value, result.depths[-1]
     without = (
         f"{own:{form}} from the features alone"
-        if own > result.chance
-        else f"{result.chance:{form}} from a constant guess"
+        if own > result.chance and result.has_features
+        else f"{max(own, result.chance):{form}} from guessing"
     )
-    gain = gain_text(result, row.gain).replace(
-        " (", f"{' points' * (result.metric != 'ROC AUC')} (95% interval "
-    )
+    gain = gain_text(result, result.gain).replace(" (", f"{' points' * in_points(result)} (95% interval ")
     lines = [
-        f"Held-out {result.metric} is {row.score.value:{form}} with {counted(row.depth, 'hop')}, "
+        f"The default model's held-out {result.metric} is {result.score.value:{form}} with the graph, "
         f"against {without}: a change of {gain}."
     ]
-    if tried > 1:
-        lines[0] += f" The interval allows for the {tried} depths tried."
-    if result.best_depth == tried:
-        lines.append("That is the deepest tried, so more hops may add more.")
-    if result.verdict != HELPS and row.gain.high > 0.03:
+    if result.best_depth == deepest.depth and result.score.low > deepest.score.value:
+        lines.append(
+            f"Evidence from beyond {counted(deepest.depth, 'hop')}, the deepest tried, is part of that."
+        )
+    if result.verdict != HELPS and result.gain.high > 0.03:
         lines.append("With this few labels, the interval still leaves room for a real gain.")
     return lines
 
@@ -114,7 +117,7 @@ def warnings(result: Diagnosis) -> list[str]:
             f"{subject.format(listed(copies))} the label. Leave out any column that is unknown at prediction "
             "time: it inflates every score and hides what the graph adds."
         )
-    if lone := result.classes[result.audit.class_counts == 1].tolist():
+    if result.task == "class" and (lone := result.classes[result.audit.class_counts == 1].tolist()):
         subject = "The class {} has" if len(lone) == 1 else "The classes {} have"
         lines.append(
             f"{subject.format(listed(lone))} only one label, so the SNR of the closest pair is undefined."
@@ -125,7 +128,10 @@ def warnings(result: Diagnosis) -> list[str]:
 def explanation(result: Diagnosis) -> list[str]:
     """Why the verdict came out as it did, and where smoothing starts to cost."""
     lines, homophily, edges = [], result.audit.adjusted_homophily, result.audit.labeled_edges
-    if math.isfinite(homophily):
+    if math.isfinite(homophily) and result.task != "class":
+        source = f"from {counted(edges, 'edge')} between labeled nodes"
+        lines.append(f"The labels of neighbours have a correlation of {homophily:z.2f}, {source}.")
+    elif math.isfinite(homophily):
         mixing = (
             "slightly " * (abs(homophily) < SLIGHT) + ("more" if homophily > 0 else "less") + " often than"
         )
@@ -138,7 +144,7 @@ def explanation(result: Diagnosis) -> list[str]:
     if not result.has_features:
         return [
             *lines,
-            "Without features, the evidence is neighbours' labels and degrees, and there is no SNR.",
+            "Without features, the evidence is links, positions and neighbours' labels, and there is no SNR.",
         ]
     if result.verdict == TOO_FEW:
         return lines
@@ -153,10 +159,9 @@ def explanation(result: Diagnosis) -> list[str]:
         )
         if peak == 0:
             lines[-1] += " That is why a GNN that averages neighbours can lose to a model with no graph."
-    if result.verdict == HELPS and result.leading.score.low > max(alone):
+    if result.verdict == HELPS and result.score.low > max(alone):
         lines.append(
-            "No single hop matches the blend, so use a model that keeps hops apart and reads neighbours' "
-            "labels, such as AutoPolyGNN."
+            "No single hop matches the default model, which keeps hops apart and reads neighbours' labels."
         )
     return lines
 
@@ -175,8 +180,10 @@ def depth_table(result: Diagnosis, full: bool = False) -> Grid:
         ]
         for row in result.depths
     ]
-    kept = [0] + [1, 2] * (result.verdict != TOO_FEW)
-    kept += ([3] * (result.verdict != TOO_FEW) + [4]) * result.has_features
+    if judged := result.verdict != TOO_FEW:
+        whole = ranged(result.score, form) if full else number(result.score.value, form)
+        rows.append(["all", whole, gain_text(result, result.gain), "", ""])
+    kept = [0] + [1, 2] * judged + [3] * (judged and result.has_features) + [4] * result.has_snr
     header = [[*header, "SNR (95%)"][column] for column in kept]
     return Grid(header, [[row[column] for column in kept] for row in rows], header)
 
@@ -223,7 +230,9 @@ def audit_table(audit: Audit) -> Grid:
     facts = {
         "nodes": f"{audit.n_nodes:,}, of which {audit.n_labeled:,} labeled and {audit.isolated:,} isolated",
         "edges": f"{audit.n_edges:,}",
-        "classes": f"{len(sizes):,}, with {span(f'{sizes.min():,}', f'{sizes.max():,}')} labels each",
+        "classes": f"{len(sizes):,}, with {span(f'{sizes.min():,}', f'{sizes.max():,}')} labels each"
+        if len(sizes)
+        else "",
         "degree": f"mean {audit.mean_degree:,.1f}, median {audit.median_degree:,}, "
         f"largest {audit.max_degree:,}",
         "components": f"{audit.components:,}, of which {audit.unlabeled_components:,} have no label "
@@ -232,6 +241,13 @@ def audit_table(audit: Audit) -> Grid:
         "adjusted homophily": number(audit.adjusted_homophily, "z.2f"),
         "copies of the label": listed(audit.label_copies) or "none found",
     }
+    if not audit.connectivity.size:  # Numbers or tags.
+        correlation, tags = f"{facts['adjusted homophily']}, {edges}", facts.pop("classes")
+        facts = (
+            dict(list(facts.items())[:4])
+            | {"neighbours' correlation": correlation}
+            | ({"tags": tags} if tags else {})
+        )
     return Grid(["audit", ""], [list(fact) for fact in facts.items()], [])
 
 
@@ -278,14 +294,14 @@ def scenario_name(scenario: Scenario) -> str:
 
 
 def what_if_table(result: Diagnosis, scenarios: Sequence[Scenario]) -> Grid:
-    header = [f"what if, at depth {scenarios[0].depth}", result.metric or "score", "gain (95%)", "median SNR"]
+    header = ["what if", result.metric or "score", "gain (95%)", f"median SNR, depth {scenarios[0].depth}"]
     rows = [
         [
             scenario_name(scenario),
             "" if scenario.extrapolated else number(scenario.score.value, score_form(result)),
             "" if scenario.extrapolated else gain_text(result, scenario.gain),
             number(scenario.typical_snr, ".2f"),
-        ][: 3 + result.has_features]
+        ][: 3 + result.has_snr]
         for scenario in scenarios
     ]
-    return Grid(header[: 3 + result.has_features], rows, header[1:])
+    return Grid(header[: 3 + result.has_snr], rows, header[1:])

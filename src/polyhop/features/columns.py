@@ -1,4 +1,4 @@
-"""Split features into a matrix of numbers and indicators of categories."""
+"""Split features into a matrix of numbers, indicators of categories, and words."""
 
 from __future__ import annotations
 
@@ -11,11 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from polyhop.errors import InputError
+from polyhop.features.text import Text
 from polyhop.graph.convert import is_a, is_frame
+from polyhop.tables.prose import is_free_text, is_prose
 from polyhop.types import Array, Matrix, Sparse
 
-MAX_LEVELS = 200
-"""Categories of one column that get an indicator each. The rarer ones get none."""
+FEW_LEVELS = 200
+"""In a column with more categories than this, one that a single node has gets no indicator."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Columns:
         Names of the numeric columns; None if the features were not a frame.
     levels : dict
         For each categorical column, the categories that have an indicator. ``""`` stands for a gap.
+    texts : dict
+        For each column of free text, its vocabulary.
     notes : tuple of str
         What was left out, a sentence each.
     """
@@ -36,14 +40,15 @@ class Columns:
     n_numeric: int
     numeric: tuple[str, ...] | None
     levels: dict[str, tuple[str, ...]]
+    texts: dict[str, Text]
     notes: tuple[str, ...]
 
     @classmethod
     def fit(cls, X: Any) -> Columns:
         """Find the columns of `X`, which `as_table` has prepared."""
         if not is_frame(X):
-            return cls(X.shape[1], None, {}, ())
-        numeric, levels, notes = [], {}, []
+            return cls(X.shape[1], None, {}, {}, ())
+        numeric, levels, vocabularies, notes = [], {}, {}, []
         for name, dtype in X.dtypes.items():
             if dtype.kind in "biufmM" or _holds_numbers(X[name]):
                 numeric.append(name)
@@ -52,14 +57,17 @@ class Columns:
             counts = Counter[str]()
             for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
                 counts[text] += count
-            common = [text for text in sorted(counts, key=lambda t: (-counts[t], t)) if counts[text]]
-            if len(common) > MAX_LEVELS:
-                found, common = len(common), [text for text in common[:MAX_LEVELS] if counts[text] > 1]
-                used = f"only the {len(common)} most common are used" if common else "it is not used"
-                notes.append(f"Column {name!r} has {found:,} different values: {used}.")
+            common = [text for text, count in counts.items() if count]
+            free = dtype != "category" and is_free_text(len(common), len(X) - counts[""])
+            if free and is_prose(common) and (words := Text.fit(texts, codes)):
+                vocabularies[name] = words
+                continue
+            if len(common) > FEW_LEVELS:
+                common = [text for text in common if counts[text] > 1]
+                notes += [f"No two nodes share a value of {name!r}, so it is not used."] * (not common)
             if common:
                 levels[name] = tuple(sorted(common))
-        return cls(len(numeric), tuple(numeric), levels, tuple(notes))
+        return cls(len(numeric), tuple(numeric), levels, vocabularies, tuple(notes))
 
     @property
     def numeric_names(self) -> tuple[str, ...]:
@@ -72,7 +80,9 @@ class Columns:
     def positions(self, names: Sequence[str]) -> list[int]:
         """Where the numeric columns lie among `names`, which must include the categorical ones too."""
         position = {name: j for j, name in enumerate(names)}
-        if missing := [name for name in (*self.numeric_names, *self.levels) if name not in position]:
+        if missing := [
+            name for name in (*self.numeric_names, *self.levels, *self.texts) if name not in position
+        ]:
             more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
             raise InputError(
                 f"The features lack columns that the model was fitted on: "
@@ -84,13 +94,21 @@ class Columns:
         """The numeric columns of `X` in their order at fit time, as floats, with NaN for gaps."""
         if is_frame(X):
             X = _frame_numbers(X if self.numeric is None else X.iloc[:, self.positions(X.columns.tolist())])
-        elif self.levels:
-            raise InputError("The model was fitted on a table with categories. Give a data frame again.")
+        elif self.levels or self.texts:
+            raise InputError(
+                "The model was fitted on a table with categories or text. Give a data frame again."
+            )
         if X.shape[1] != self.n_numeric:
             raise InputError(
                 f"X has {X.shape[1]} features, but the model is expecting {self.n_numeric} features as input."
             )
         return X
+
+    def words(self, X: Any, dtype: Any) -> list[Sparse]:
+        """The weighted words of each column of free text."""
+        return [
+            text.transform(*_categories(X[name])[::-1]).astype(dtype) for name, text in self.texts.items()
+        ]
 
     def indicators(self, X: Any, dtype: Any) -> Sparse:
         """One column of zeros and ones per category. A category not seen at fit time gives zeros."""

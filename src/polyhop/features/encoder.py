@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,24 @@ from scipy import sparse
 from polyhop.errors import InputError
 from polyhop.features.columns import Columns, as_table
 from polyhop.features.numbers import Numbers, Scan, dense_columns
-from polyhop.features.scaling import Standardizer, Words
+from polyhop.features.scaling import Standardizer, sort_columns
+from polyhop.features.text import Words
 from polyhop.kernels.threads import over_range
 from polyhop.scale import Source, scan
 from polyhop.types import Array, Matrix
 
 MAX_DENSE_INDICATORS = 256
 """More indicators of categories than this make the result sparse."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """The encoded columns ``start:stop``, whose `kind` is "words", "numbers" or "categories"."""
+
+    name: str
+    kind: str
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,8 @@ class Encoder:
     50 or more, mostly zeros  IDF weights and unit rows; the result is sparse  as it is
     Other numbers, and dates  standard scores, on a log scale if skewed        as it is
     Gaps in those             the mean, and a column ``<name>_missing``        the same
-    Text and categories       a column ``<name>=<category>`` for each          the same
+    Free text                 TF-IDF of its words; the result is sparse        the same
+    Categories                a column ``<name>=<category>`` for each          the same
     ========================= ================================================ ====================
 
     The result is float32 where that holds the input exactly, and float64 otherwise. It is the input itself,
@@ -52,6 +65,8 @@ class Encoder:
     """
 
     columns: Columns
+    measures: Array
+    """Numeric columns that are not word counts."""
     gaps: Array
     """Numeric columns that have an indicator of gaps."""
     means: Array | None
@@ -72,7 +87,7 @@ class Encoder:
     def fit(cls, X: Any, scale: bool = True, scan: Scan = scan) -> Encoder:
         """Learn the same encoding a chunk of rows at a time. `X` may also be a `polyhop.scale.Source`."""
         if isinstance(X, Source):
-            columns = Columns(X.shape[1], tuple(X.names) if X.names else None, {}, ())
+            columns = Columns(X.shape[1], tuple(X.names) if X.names else None, {}, {}, ())
         elif isinstance(X, np.ndarray):
             columns = Columns.fit(as_table(X[:1]))
         else:
@@ -84,12 +99,11 @@ class Encoder:
         gaps = np.unique(np.concatenate(numbers.scan(lambda chunk: _columns_with_gaps(chunk, columns))))
         if not scale:
             totals, counts = np.sum(numbers.scan(_totals), axis=0)
-            return cls(columns, gaps, totals / np.maximum(counts, 1), None, None), len(gaps) > 0
-        words = Words.fit(numbers)
-        rest = _other_columns(columns, words)
-        return cls(columns, np.intersect1d(gaps, rest), None, words, Standardizer.fit(numbers, rest)), len(
-            gaps
-        ) > 0
+            every = np.arange(columns.n_numeric)
+            return cls(columns, every, gaps, totals / np.maximum(counts, 1), None, None), len(gaps) > 0
+        words, rest = sort_columns(numbers)
+        scaling = Standardizer.fit(numbers, rest)
+        return cls(columns, rest, np.intersect1d(gaps, rest), None, words, scaling), len(gaps) > 0
 
     def for_chunks(self, X: Any) -> Callable[[Any], Matrix]:
         """`transform` for chunks of `X`. A source gives bare arrays, so its columns are matched here."""
@@ -105,16 +119,29 @@ class Encoder:
 
     @property
     def names(self) -> list[str]:
-        """The name of each column of the result: word counts, other numbers, gaps, categories."""
+        """The name of each column of the result: words of texts, word counts, numbers, gaps, categories."""
         numeric = self.columns.numeric_names
-        order = [*(self.words.columns if self.words else ()), *_other_columns(self.columns, self.words)]
+        order = [*(self.words.columns if self.words else ()), *self.measures]
         gaps = [f"{numeric[j]}_missing" for j in self.gaps]
-        return [*(numeric[j] for j in order), *gaps, *self.columns.indicator_names]
+        words = [f"{name}:{word}" for name, text in self.columns.texts.items() for word in text.vocabulary]
+        return [*words, *(numeric[j] for j in order), *gaps, *self.columns.indicator_names]
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The runs of the result's columns that are of one kind."""
+        texts = {f"words of {name}": len(text.vocabulary) for name, text in self.columns.texts.items()}
+        widths = texts | {
+            "words": len(self.words.columns) if self.words else 0,
+            "numbers": len(self.measures) + len(self.gaps),
+            "categories": sum(map(len, self.columns.levels.values())),
+        }
+        ends = zip(widths, pairwise(accumulate(widths.values(), initial=0)), strict=True)
+        return [Block(name, name.split()[0], start, stop) for name, (start, stop) in ends if stop > start]
 
     @property
     def n_inputs(self) -> int:
         """The number of input columns that are used."""
-        return self.columns.n_numeric + len(self.columns.levels)
+        return self.columns.n_numeric + len(self.columns.levels) + len(self.columns.texts)
 
     def named(self, names: Sequence[object]) -> Encoder:
         """This encoder with names for the columns of the array that it was fitted on. Frames keep theirs."""
@@ -131,28 +158,24 @@ class Encoder:
 
     def _encode(self, X: Any, numbers: Matrix, has_gaps: bool) -> Matrix:
         if self.standardizer:
-            rest = dense_columns(numbers, _other_columns(self.columns, self.words))
+            rest = dense_columns(numbers, self.measures)
             blocks = [self.standardizer.transform(rest, has_gaps)]
         else:
             blocks = [_filled(numbers, self.means) if has_gaps else numbers]
         if len(self.gaps):
             blocks.append(np.isnan(dense_columns(numbers, self.gaps)).astype(numbers.dtype))
+        words = self.columns.words(X, numbers.dtype) + ([self.words.transform(numbers)] if self.words else [])
         if self.columns.levels:
             flags = self.columns.indicators(X, numbers.dtype)
-            blocks.append(flags if self.words or flags.shape[1] > MAX_DENSE_INDICATORS else flags.toarray())
-        if self.words:  # The other columns together weigh about as much as the words do.
+            blocks.append(flags if words or flags.shape[1] > MAX_DENSE_INDICATORS else flags.toarray())
+        if words:  # The other columns together weigh about as much as the words do.
             sources = max(1, blocks[0].shape[1] + len(self.columns.levels))
-            blocks = [self.words.transform(numbers), *(b * sources**-0.5 for b in blocks if b.shape[1])]
+            blocks = [*words, *(b * sources**-0.5 for b in blocks if b.shape[1])]
         if len(blocks) == 1:
             return blocks[0] if sparse.issparse(blocks[0]) else np.ascontiguousarray(blocks[0])
         if any(map(sparse.issparse, blocks)):
             return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
         return np.ascontiguousarray(np.hstack(blocks))
-
-
-def _other_columns(columns: Columns, words: Words | None) -> Array:
-    every = np.arange(columns.n_numeric)
-    return np.delete(every, words.columns) if words else every
 
 
 def _reordered(encoder: Encoder, positions: list[int], chunk: Array) -> Matrix:

@@ -8,11 +8,15 @@ import numpy as np
 from scipy import sparse
 
 from polyhop.features.numbers import Numbers, dense_columns
+from polyhop.features.text import Words
 from polyhop.kernels.threads import over_range
-from polyhop.types import Array, Matrix, Sparse
+from polyhop.types import Array, Matrix
 
 MIN_WORDS = 50
 """Mostly-zero columns from which a table counts as holding word counts."""
+MAX_AMOUNTS = 500
+"""Up to this many of them may be amounts instead, whose size matters: they are, unless they look like counts
+or like weights of at most 1."""
 MAX_SKEW = 2.0
 MAX_SCORE = 1e6
 """Standard scores are cut off here, so that no later product overflows."""
@@ -20,39 +24,39 @@ HELD_CELLS = 1 << 22
 """Cells of whole columns that are held at once."""
 
 
-@dataclass(frozen=True)
-class Words:
-    """Mostly-zero columns, such as word counts: weighted by the root of IDF, and scaled to unit rows."""
+def sort_columns(numbers: Numbers) -> tuple[Words | None, Array]:
+    """The word counts among the columns, if there are any, and the positions of the measurements.
 
-    columns: Array
-    idf: Array
+    If most columns are empty, those are neither, so that a sparse matrix costs by what it stores.
+    """
+    n, width = numbers.shape
+    if width < MIN_WORDS or not (
+        sparse.issparse(numbers.sample) or (numbers.sample == 0).mean(axis=0).max() >= 0.25
+    ):
+        return None, np.arange(width)
+    used = np.sum(numbers.scan(lambda X: (X != 0).sum(axis=0)), axis=0)
+    kept = (
+        np.union1d(np.flatnonzero(used), used.argmax())
+        if 2 * np.count_nonzero(used) < width
+        else np.arange(width)
+    )
+    rare = 2 * used[kept] <= n
+    common = np.flatnonzero(~rare & (used[kept] < n))
+    if rare.sum() >= MIN_WORDS and len(
+        common
+    ):  # A common word has counts like the rare ones; a measurement need not.
+        largest = np.max(numbers.scan(lambda X: _largest(X if len(kept) == width else X[:, kept])), axis=0)
+        rare[common] = largest[common] <= 4 * np.quantile(largest[rare], 0.9)
+    words = kept[rare]
+    if len(words) < MIN_WORDS or (len(words) <= MAX_AMOUNTS and not _like_counts(numbers.sample[:, words])):
+        return None, kept
+    return Words(words, Words.weights(used[words], n)), kept[~rare]
 
-    @classmethod
-    def fit(cls, numbers: Numbers) -> Words | None:
-        """Find the word counts among the columns, if there are any."""
-        n, width = numbers.shape
-        if width < MIN_WORDS:
-            return None
-        if not sparse.issparse(numbers.sample) and (numbers.sample == 0).mean(axis=0).max() < 0.25:
-            return None
-        used = np.sum(numbers.scan(lambda X: (X != 0).sum(axis=0)), axis=0)
-        if (rare := 2 * used <= n).sum() < MIN_WORDS:
-            return None
-        common = np.flatnonzero(~rare & (used < n))
-        if len(common):  # A common word has counts like those of the rare ones; a measurement need not.
-            largest = np.max(numbers.scan(_largest), axis=0)
-            rare[common] = largest[common] <= 4 * np.quantile(largest[rare], 0.9)
-        columns = np.flatnonzero(rare)
-        return cls(columns, np.sqrt(1 + np.log((1 + n) / (1 + used[columns]))))
 
-    def transform(self, X: Matrix) -> Sparse:
-        """The word columns of `X`, sparse. A gap counts as zero."""
-        counts = sparse.csr_array(X if len(self.columns) == X.shape[1] else X[:, self.columns])
-        values = np.arcsinh(np.nan_to_num(counts.data)) * self.idf[counts.indices]
-        rows = np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
-        norms = np.sqrt(np.bincount(rows, values**2, minlength=counts.shape[0]))
-        values /= np.where(norms > 0, norms, 1)[rows]
-        return sparse.csr_array((values.astype(X.dtype), counts.indices, counts.indptr), shape=counts.shape)
+def _like_counts(X: Matrix) -> bool:
+    values = X.data if sparse.issparse(X) else X
+    values = abs(values[np.isfinite(values) & (values != 0)])
+    return bool(not len(values) or values.max() <= 1 or (np.median(values) <= 5 and (values % 1 == 0).all()))
 
 
 def _largest(X: Matrix) -> Array:

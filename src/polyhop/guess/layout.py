@@ -243,7 +243,14 @@ def plain_numbers(found: Layout, hints: Hints) -> list[int]:
         return []
     kinds = hints.plan.columns or hints.saved.columns or {}
     named = {
-        *map(key, [*hints.names, *hints.plan.types, *(n for n, kind in kinds.items() if kind == "category")])
+        *map(
+            key,
+            [
+                *hints.names,
+                *hints.plan.types,
+                *(n for n, kind in kinds.items() if kind in ("category", "text")),
+            ],
+        )
     }
     return [
         i

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from polyhop.errors import InputError
 from polyhop.guess.keys import FRACTION
 from polyhop.guess.names import LABELS, MASK, SPLITS, first_named, is_row_number
-from polyhop.guess.values import FEW_VALUES, Parser, is_padded
+from polyhop.guess.values import Parser, is_padded
 from polyhop.tables import cells
 from polyhop.tables.limits import MAX_CLASSES
 from polyhop.tables.names import annotation, key, plain_name
 from polyhop.tables.plan import Plan
+from polyhop.tables.prose import FEW_VALUES
 from polyhop.tables.table import TEXT, Table, as_text, every, first, is_scalar, matches, without
 from polyhop.tables.wording import counted, listed, quoted
 from polyhop.types import Array

@@ -36,10 +36,9 @@ from polyhop.types import Array
 
 SAMPLE_CELLS = 20_000
 COMMAS = "with decimal commas; `decimal=` changes that"
-ID_LIKE = "as free text or ids; `types=` changes that"
+ID_LIKE = "as ids; `types=` changes that"
 BRACKETED = rf"(?s){cells.SPARSE}|\[.*\]|(array|tensor)\(\s*\[.*\)|\{{[^:]*\}}"
 BETWEEN_QUOTES = r"""['"]\s*,?\s*['"]"""
-FEW_VALUES = 20
 """A column with no more distinct values than this is never free text."""
 
 
@@ -217,11 +216,6 @@ def list_mark(table: Table, column: int, known: bool = False) -> str | None:
     numeric = every(items, rf"{NUMBER}|(?i:nan?)") and not matches(items, r"[+0]\d+").true_count
     other = every(cells.without_units(head)[0], NUMBER) or re.search(r"[\[\]]", shown)  # Such as (0, 5].
     return mark if numeric and len(lengths) == 1 < lengths[0] and not other else None
-
-
-def is_free_text(distinct: int, filled: int) -> bool:
-    """Whether too few of a column's words recur for a model to learn from them."""
-    return distinct > max(FEW_VALUES, filled / 2)
 
 
 def is_padded(text: Column, numbers: Array) -> bool:

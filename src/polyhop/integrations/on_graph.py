@@ -5,24 +5,27 @@ from __future__ import annotations
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from polyhop.errors import InputError
 from polyhop.graph import GraphLike, as_graph
 from polyhop.graph.ids import as_ids, locate, show
-from polyhop.models.base import NodeClassifier, row_count
+from polyhop.models.base import NodeModel, row_count
+from polyhop.models.scores import METRICS, measure
 from polyhop.models.settings import Settings
+from polyhop.models.targets import CLASS, NUMBER
 from polyhop.types import Array
 
 
 class OnGraph(Settings):
-    """A scikit-learn classifier whose samples are node ids, for ``cross_val_score`` and ``GridSearchCV``.
+    """A scikit-learn estimator whose samples are node ids, for ``cross_val_score`` and ``GridSearchCV``.
 
     Splitting the rows of the features would cut the edges between the folds. Here every fit sees the whole
     graph and all the features, and only the labels of its own fold.
 
     Parameters
     ----------
-    model : PolyGNN or AutoPolyGNN
+    model : estimator
         Search its settings as ``model__depth`` and so on.
     graph : Graph, or anything that it takes
     features : array, sparse matrix, data frame or None
@@ -36,7 +39,7 @@ class OnGraph(Settings):
     ['right', 'left']
     """
 
-    def __init__(self, model: NodeClassifier, graph: GraphLike, features: Any = None) -> None:
+    def __init__(self, model: NodeModel, graph: GraphLike, features: Any = None) -> None:
         self.model = model
         self.graph = graph
         self.features = features
@@ -50,9 +53,18 @@ class OnGraph(Settings):
             {} if sample_weight is None else {"sample_weight": _by_id(ids, sample_weight, "sample_weight")}
         )
         model: Any = self.model.__sklearn_clone__()
-        self.model_ = model.fit(self.features, _by_id(ids, y, "y"), graph=self.graph_, **extra)
-        self.classes_ = self.model_.classes_
+        if np.ndim(y) == 2 and np.shape(y)[1] > 1 and len(y) == len(ids):  # Tags.
+            labels: Any = np.full((self.graph_.n_nodes, np.shape(y)[1]), np.nan)
+            labels[self._rows(X)] = y
+            labels = pd.DataFrame(labels, pd.Index(self.graph_.nodes, name="id"), getattr(y, "columns", None))
+        else:
+            labels = _by_id(ids, y, "y")
+        self.model_ = model.fit(self.features, labels, graph=self.graph_, **extra)
         return self
+
+    @property
+    def classes_(self) -> Array:
+        return np.asarray(self.model_.classes_)
 
     def predict_proba(self, X: Any) -> Array:
         """The probability of each of `classes_`, for the nodes whose ids are in `X`."""
@@ -60,13 +72,18 @@ class OnGraph(Settings):
         return np.asarray(self.model_.label_distributions_[self._rows(X)])
 
     def predict(self, X: Any) -> Array:
-        """The class of each node whose id is in `X`."""
+        """The prediction for each node whose id is in `X`."""
         self._check_fitted("model_")
         return np.asarray(self.model_.transduction_[self._rows(X)])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the nodes whose ids are in `X`."""
-        return float(np.average(self.predict(X) == np.ravel(y), weights=sample_weight))
+        """The accuracy, R² or mean average precision on the nodes whose ids are in `X`."""
+        predicted, task = self.predict(X), self.model_.task_
+        if task == CLASS:
+            return float(np.average(predicted == np.ravel(y), weights=sample_weight))
+        found = predicted[:, None] if task == NUMBER else self.predict_proba(X)
+        weights = None if sample_weight is None else np.asarray(sample_weight, float)
+        return measure(METRICS[task][0], np.asarray(y, float).reshape(found.shape), found, weights).value
 
     def _rows(self, X: Any) -> Array:
         ids = as_ids(np.ravel(X) if getattr(X, "shape", ())[1:] == (1,) else X, "X")

@@ -1,4 +1,4 @@
-"""From the remaining columns of a node table to a frame of numbers, booleans and categories."""
+"""From the remaining columns of a node table to a frame of numbers, booleans, categories and text."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -19,6 +19,7 @@ from polyhop.kernels.threads import over_range
 from polyhop.scale.parquet import Parquet, can_stream
 from polyhop.tables.limits import check_columns
 from polyhop.tables.names import annotation, distinct, plain_name
+from polyhop.tables.prose import PROSE_SAMPLE, is_free_text, is_prose
 from polyhop.tables.table import Table, distinct_words
 from polyhop.tables.wording import counted, listed, quoted
 
@@ -98,7 +99,7 @@ class Features:
                 heads if plain and not (is_id_name(name) or is_row_number(name)) else Parser(table), column
             )
             if kinds := {feature.kind for feature in own if feature.values is not None}:
-                if not can_stream(head.type) or kinds & {"category", "tag"}:
+                if not can_stream(head.type) or kinds & {"category", "tag", "text"}:
                     return None
                 columns.append(column)
             features += [feature._replace(values=None if feature.values is None else ()) for feature in own]
@@ -131,13 +132,16 @@ class Features:
             return self._spread(table, column, lists)
         if kind is None and (reason := guess.unusable(table, column)):
             return [_Feature(name, None, reason)]
-        parsed = None if kind == "category" else parser.parse(column, required=kind is not None)
+        parsed = None if kind in ("category", "text") else parser.parse(column, required=kind is not None)
         if parsed and (
             kind or parsed.kind != "number" or not guess.is_padded(table.columns[column], parsed.array)
         ):
             return [self._number(table, column, name, parsed, kind)]
         words, codes = distinct_words(table.text(column))
-        if kind is None and guess.is_free_text(len(words), int(np.count_nonzero(codes >= 0))):
+        free = kind is None and is_free_text(len(words), int(np.count_nonzero(codes >= 0)))
+        if kind == "text" or (free and is_prose(words[:PROSE_SAMPLE].to_pylist())):
+            return [_Feature(name, np.array([*words.to_pylist(), None], object)[codes], "text")]
+        if free:
             return [_Feature(name, None, ID_LIKE)]
         if kind is None and len(words) == 1 and codes.min() == 0:
             return [_Feature(name, None, "as the same for every node")]
@@ -162,7 +166,7 @@ class Features:
                 )
             return features
         tags = lists.tags()
-        if self.wanted is None and (not tags or guess.is_free_text(len(tags), len(lists.rows))):
+        if self.wanted is None and (not tags or is_free_text(len(tags), len(lists.rows))):
             return [_Feature(name, None, ID_LIKE if tags else "as empty")]
         if self.wanted is None and len(tags) > MAX_TAGS:
             tags = dict(sorted(tags.items(), key=lambda pair: -len(pair[1]))[:MAX_TAGS])

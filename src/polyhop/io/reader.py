@@ -80,7 +80,8 @@ def read(
     unknown : {"error", "drop", "add"}, default "error"
         What to do with an id that the node table lacks.
     types, columns : mapping, optional
-        "number", "category" or "ignore" for some columns. `columns` are required, and no others are used.
+        "number", "category", "text" or "ignore" for some columns. `columns` are required, and no others
+        are used.
     classes : sequence, optional
         A saved model's classes. A label that spells one becomes that class.
     separator, encoding, decimal, dates : str, optional

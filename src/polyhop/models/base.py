@@ -1,9 +1,9 @@
-"""What every estimator shares: reading its inputs, predicting, scoring and saving."""
+"""What every estimator shares: reading its inputs, finding the labels that it may use, and saving."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,54 +12,52 @@ from scipy import sparse
 from polyhop.errors import InputError
 from polyhop.features import Encoder
 from polyhop.graph import Graph, GraphLike, as_graph
-from polyhop.kernels.threads import over_range
+from polyhop.graph.identity import fingerprint, reordering
 from polyhop.models import storage
-from polyhop.models.labels import Labels, encode_labels, node_weights
-from polyhop.models.scores import Estimate
+from polyhop.models.labels import node_mask, node_weights
+from polyhop.models.scores import METRICS, Estimate
 from polyhop.models.settings import Settings
+from polyhop.models.targets import CLASS, NUMBER, Target
 from polyhop.propagation import Engine, aligned
 from polyhop.propagation.inputs import check_one_order
 from polyhop.scale.sources import LARGE, memory_map, size_of
 from polyhop.scale.streaming import as_source, is_stored
 from polyhop.types import Array, Matrix, StrPath
 
-MACHINE = ("memory", "client", "device")
-"""Settings that say where a model runs. They are not saved."""
-
 
 @dataclass(frozen=True)
 class Problem:
-    """A graph with encoded features (None if there are none) and known labels (None if none were given)."""
+    """A graph with encoded features (None if there are none) and the labels that a model may use."""
 
     graph: Graph
     features: Matrix | None
-    labels: Labels | None
+    target: Target
 
 
-class NodeClassifier(Settings, ABC):
+class NodeModel(Settings, ABC):
     """The base of the estimators.
 
-    A subclass stores its settings in ``__init__``, `unlabeled` among them. Its ``fit`` calls `_begin`, sets
-    `description_`, `estimate_` and the attributes that it lists in `_saved`, and ends with `_finish`.
+    A subclass stores its settings in ``__init__``. Its ``fit`` calls `_begin`, sets `description_`,
+    `estimate_` and the attributes that it lists in `_saved`, and ends with `_finish`.
 
     Attributes
     ----------
-    classes_ : array
+    task_ : {"class", "number", "tags"}
     transduction_ : array
-        The predicted class of each node of the fitted graph, labeled nodes included.
-    label_distributions_ : array, (nodes, classes)
-        The probabilities behind `transduction_`.
+        The prediction for each node of the fitted graph, labeled nodes included.
     description_ : str
         The model that was chosen, in a line.
     estimate_ : Estimate
         The score to expect on unlabeled nodes, with its interval.
     encoder_ : Encoder or None
+    fingerprint_ : str
+        For a model that reads the labels of other nodes, a hash by which it knows the fitted graph.
     reading_ : dict
         How the command line read the graph, so that it can read the next one alike. Empty after ``fit``.
     """
 
-    _saved: ClassVar[tuple[str, ...]] = ("classes_", "encoder_", "description_", "estimate_", "reading_")
-    """The attributes that go into a model file. They hold nothing about single nodes."""
+    _saved: ClassVar[tuple[str, ...]] = ("task_", "description_", "estimate_", "encoder_", "fingerprint_")
+    """The attributes that go into a model file, besides those that the other base classes list."""
 
     _streams: ClassVar[bool] = False
     """Whether the subclass takes encoded features as a `polyhop.scale.Source`, through `_engine`."""
@@ -67,36 +65,55 @@ class NodeClassifier(Settings, ABC):
     memory: float | str | None = None
     client: Any = None
     device: Any = None
-    unlabeled: Any
-    classes_: Array
+    task_: str
     encoder_: Encoder | None
     description_: str
     estimate_: Estimate
+    fingerprint_: str
     reading_: dict[str, Any]
-    _fitted_on: tuple[Graph | None, Labels] | None = None
+    _fitted_on: tuple[Graph | None, Target] | None = None
 
     @abstractmethod
-    def _probabilities(self, problem: Problem) -> Array:
-        """Class probabilities for every node, from the saved attributes alone."""
+    def _learn_target(self, y: Any, graph: Graph) -> Target:
+        """Read the labels of ``fit``."""
 
-    def _decide(self, probabilities: Array) -> Array:
-        """The class code to predict from each row of probabilities."""
-        n, width = probabilities.shape
-        return np.concatenate(
-            over_range(lambda start, stop: probabilities[start:stop].argmax(axis=1), n, width)
-        )
+    @abstractmethod
+    def _read_target(self, y: Any, graph: Graph) -> Target:
+        """Read labels as the fitted ones were read."""
+
+    @abstractmethod
+    def _predictions(self, problem: Problem) -> Array:
+        """A row for every node, from the saved attributes alone."""
+
+    @abstractmethod
+    def _record(self, predictions: Array, held: Target, guesses: Array) -> None:
+        """Keep the `predictions` for the fitted graph. The `guesses` for the labels `held` are held out."""
+
+    @property
+    @abstractmethod
+    def _reads_labels(self) -> bool:
+        """Whether predictions depend on the labels of other nodes."""
+
+    @property
+    def _width(self) -> int:
+        """The columns of a prediction."""
+        return len(getattr(self, "classes_", [NUMBER]))
+
+    def _metric(self, target: Target) -> tuple[str, Array | None]:
+        """The metric to report, and the weights of the classes in a decision."""
+        return METRICS[target.kind][0], None
 
     def _begin(
-        self, X: Any, y: Any, graph: GraphLike | None, **per_node: Any
-    ) -> tuple[Graph, Matrix | None, Labels]:
-        """Check and encode the inputs of ``fit``. Without a graph, the nodes have no edges."""
+        self, X: Any, y: Any, graph: GraphLike | None, validation: Any, sample_weight: Any = None
+    ) -> tuple[Problem, Target | None]:
+        """Check and encode the inputs of ``fit``, and set the validation labels aside."""
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
         if X is None and graph is None:
             raise InputError("There is nothing to learn from. Give features X, a graph, or both.")
         prepared = edgeless(X) if graph is None else as_graph(graph, row_count(y if X is None else X))
-        check_one_order(prepared, X, y=y, **per_node)
-        labels = encode_labels(y, prepared, self.unlabeled)
+        check_one_order(prepared, X, y=y, sample_weight=sample_weight, validation=validation)
+        target, aside = _split(self._learn_target(y, prepared), prepared, validation, sample_weight)
         self.encoder_, self.reading_, features = None, {}, None
         if X is not None:
             if self._in_chunks(X := aligned(prepared, X)):
@@ -109,8 +126,12 @@ class NodeClassifier(Settings, ABC):
                 raise InputError(
                     f"X has 0 feature(s) (shape={encoded.shape}) while a minimum of 1 is required."
                 )
-        self.classes_, self._fitted_on = labels.classes, (None if graph is None else prepared, labels)
-        return prepared, features, labels
+        self.task_, self._fitted_on = target.kind, (None if graph is None else prepared, target)
+        return Problem(prepared, features, target), aside
+
+    def _finish(self, problem: Problem, predictions: Array, held: Target, guesses: Array) -> None:
+        self.fingerprint_ = fingerprint(problem.graph) if self._reads_labels else ""
+        self._record(predictions, held, guesses)
 
     @property
     def _engine(self) -> Engine:
@@ -131,64 +152,36 @@ class NodeClassifier(Settings, ABC):
             return self._engine.take(features, np.arange(len(features)))
         return features
 
-    def _finish(self, probabilities: Array) -> None:
-        """Record the predictions for the fitted graph."""
-        self.label_distributions_ = probabilities
-        self.transduction_ = self.classes_[self._decide(probabilities)]
-
     @property
     def n_features_in_(self) -> int:
         """The number of feature columns used, before encoding."""
         return self.encoder_.n_inputs if self.encoder_ else 0
 
-    def predict_proba(self, X: Any = None, graph: GraphLike | None = None, y: Any = None) -> Array:
-        """The probability of each of `classes_`, for every node of `graph`.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or None
-            The features of the nodes. The columns of a frame are matched by name.
-        graph : Graph or anything that it takes, optional
-            By default the fitted graph, which a loaded model does not have.
-        y : optional
-            The known labels of `graph`, for a model that learned from the labels of neighbours.
-        """
-        self._check_fitted("estimate_")
-        if X is None and graph is None and y is None and self._fitted_on:
-            return self.label_distributions_.copy()
-        return self._probabilities(self._problem(X, graph, y))
-
-    def predict(self, X: Any = None, graph: GraphLike | None = None, y: Any = None) -> Array:
-        """The class of every node of `graph`. The parameters are those of `predict_proba`."""
-        codes = self._decide(self.predict_proba(X, graph, y))
-        return np.asarray(self.classes_[codes])
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, graph: GraphLike | None = None) -> float:
-        """The accuracy on the nodes that `y` labels. It is held out only where ``fit`` had no label."""
-        self._check_fitted("estimate_")
-        problem = self._problem(X, graph, None)
-        check_one_order(problem.graph, X, y=y, sample_weight=sample_weight)
-        predicted = self._decide(self._probabilities(problem))
-        truth = encode_labels(y, problem.graph, self.unlabeled, self.classes_, unknown=len(self.classes_))
-        if not len(rows := truth.rows):
-            raise InputError("No node has a label, so there is nothing to score.")
-        weights = None if sample_weight is None else node_weights(sample_weight, problem.graph, rows)
-        return float(np.average(predicted[rows] == truth.codes[rows], weights=weights))
-
     def save(self, path: StrPath) -> None:
         """Write the fitted model, with its feature encoding, to one file that `polyhop.load` reads."""
         self._check_fitted("estimate_")
-        state = {name: getattr(self, name) for name in self._saved}
-        settings = {name: value for name, value in self.get_params(deep=False).items() if name not in MACHINE}
-        storage.save(path, type(self).__name__, settings, state)
+        storage.save(path, self)
 
-    def _problem(self, X: Any, graph: GraphLike | None, y: Any) -> Problem:
-        labels = None
+    def _predict(self, X: Any, graph: GraphLike | None, y: Any) -> tuple[Graph, Array]:
+        """The graph, and a row for each of its nodes."""
+        prepared, problem, order = self._problem(X, graph, y)
+        found = self._predictions(problem)
+        return prepared, found if order is None else found[np.argsort(order)]
+
+    def _scored(self, X: Any, y: Any, graph: GraphLike | None, weights: Any) -> tuple[Graph, Array]:
+        prepared, found = self._predict(X, graph, None)
+        check_one_order(prepared, X, y=y, sample_weight=weights)
+        return prepared, found
+
+    def _problem(self, X: Any, graph: GraphLike | None, y: Any) -> tuple[Graph, Problem, Array | None]:
+        """The caller's graph and its problem. That of the fitted graph is in its own `order` of the nodes."""
+        self._check_fitted("estimate_")
+        fitted = self._fitted_on[0] if self._fitted_on else None
         if graph is not None:
             prepared = as_graph(graph, row_count(y if X is None else X))
         elif not self._fitted_on:
             raise InputError("A saved model holds no graph. Give the graph of these nodes as graph=.")
-        elif (fitted := self._fitted_on[0]) is None:
+        elif fitted is None:
             prepared = edgeless(X)
         elif X is not None and row_count(X) != fitted.n_nodes:
             raise InputError(
@@ -196,37 +189,63 @@ class NodeClassifier(Settings, ABC):
                 "Give the graph of these nodes as graph=."
             )
         else:
-            prepared, labels = fitted, self._fitted_on[1]
+            prepared = fitted
         if self.encoder_ and X is None:
             raise InputError("The model was fitted with features. Give the features of these nodes too.")
         check_one_order(prepared, X, y=y)
-        if y is not None:
-            labels = encode_labels(y, prepared, self.unlabeled, self.classes_)
-        return Problem(
+        features = None
+        if self.encoder_:
+            features = self._encode(
+                self.encoder_, self._check_width(aligned(prepared, X), self.n_features_in_)
+            )
+        if y is None and self.fingerprint_:
+            if self._fitted_on and fitted and (order := reordering(fitted, prepared)) is not None:
+                if (np.diff(order) > 0).all():
+                    return prepared, Problem(fitted, features, self._fitted_on[1]), None
+                features = None if features is None else self._engine.take(features, order)
+                return prepared, Problem(fitted, features, self._fitted_on[1]), order
+            if not fitted and fingerprint(prepared) == self.fingerprint_:
+                raise InputError(
+                    "This is the graph that the model was fitted on, and the model uses its known labels, "
+                    "which a file does not hold. Give them as y= (on the command line, --label). "
+                    "To predict without any, give y={} or an empty column."
+                )
+        return (
             prepared,
-            self._encode(self.encoder_, self._check_width(aligned(prepared, X), self.n_features_in_))
-            if self.encoder_
-            else None,
-            labels,
+            Problem(prepared, features, self._read_target({} if y is None else y, prepared)),
+            None,
         )
 
     def _check_state(self) -> None:
         """Raise a ValueError unless the parts of a loaded model fit together. Subclasses add checks."""
-        if self.classes_.ndim != 1 or not isinstance(self.estimate_, Estimate):
-            raise ValueError("its classes or its estimate are malformed")
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "estimate_")
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+        from sklearn.utils import InputTags, Tags, TargetTags
 
-        return Tags(
-            estimator_type="classifier",
-            target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(),
-            input_tags=InputTags(sparse=True, allow_nan=True),
+        inputs = InputTags(sparse=True, allow_nan=True)
+        return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
+
+
+def _split(target: Target, graph: Graph, validation: Any, sample_weight: Any) -> tuple[Target, Target | None]:
+    """The labels that fit, and those that only choose."""
+    if sample_weight is not None:
+        weights = node_weights(sample_weight, graph, target.rows)
+        target = replace(target, weights=weights).take(weights > 0)
+    aside = None
+    if validation is not None:
+        mask = node_mask(validation, graph, "validation")[target.rows]
+        target, aside = target.take(~mask), target.take(mask)
+    if (np.count_nonzero(target.counts) if target.kind == CLASS else len(target)) < 2:
+        raise InputError(
+            f"Only one {'class' if target.kind == CLASS else 'sample'} or none is left to train on, outside "
+            "the validation mask and with a weight above zero. Keep at least two for training."
         )
+    if aside is not None and not len(aside):
+        raise InputError("No labeled node lies under the validation mask. Label some, or leave it out.")
+    return target, aside
 
 
 def edgeless(X: Any) -> Graph:

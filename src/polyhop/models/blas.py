@@ -4,6 +4,7 @@ BLAS threads spin for a while after each call, which slows the sparse product th
 size also make every result independent of the number of threads.
 """
 
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -29,7 +30,8 @@ _users = 0
 
 
 @cache
-def _controller() -> Any:
+def _controller(_with_scipy: bool) -> Any:
+    """It knows the libraries that are loaded, and SciPy brings a BLAS of its own."""
     return ThreadpoolController()
 
 
@@ -39,7 +41,7 @@ def serial_blas() -> Iterator[None]:
     global _users
     with _lock:
         if not _users:
-            _limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limit.enter_context(_controller("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"))
         _users += 1
     try:
         yield
@@ -54,6 +56,12 @@ def over_blocks(task: Callable[[slice], R], size: int, step: int = BLOCK_ROWS) -
     """Call `task` on each slice of `step` items of ``range(size)``."""
     with serial_blas():
         return run_tasks(task, [slice(start, min(start + step, size)) for start in range(0, size, step)])
+
+
+def inner(A: Array, B: Array) -> Array:
+    """``A.T @ B`` in float64, for tall matrices."""
+    parts = over_blocks(lambda rows: A[rows].T @ B[rows], len(A), max(BLOCK_ROWS // 4, -(-len(A) // 16)))
+    return sum(parts, np.zeros((A.shape[1], B.shape[1])))
 
 
 def as_operator(X: Sparse) -> Operator:

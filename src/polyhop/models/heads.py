@@ -1,174 +1,146 @@
-"""Fit the weights of a linear model and choose their strength: in closed form, or by L-BFGS."""
+"""The head that turns scores into calibrated predictions, and corrects them with further evidence."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from polyhop.models.blas import product, serial_blas
-from polyhop.models.calibration import softmax
-from polyhop.models.ridge import Linear, RidgePath
-from polyhop.models.selection import Marks, Task, Trial, simplest
-from polyhop.progress import track, working
-from polyhop.types import Array, Matrix
+from polyhop.models.descent import Design, descend
+from polyhop.models.folds import GROUPS
+from polyhop.models.targets import CLASS, NUMBER, TAGS, Target, link
+from polyhop.types import Array
 
-PLENTY = 100
-"""Labels per feature from which generalised cross-validation is as good as leave-one-out, and far cheaper."""
-PATIENCE = 2
-MAX_ITERATIONS = 1000
-TRIAL_ITERATIONS = 40
-"""Each fold starts from its fit at the strength before, and need only be close."""
-RELATIVE_ALPHAS = np.logspace(2, -4, 7)
-"""Strengths for L-BFGS to try, strongest first, as multiples of the features' scale."""
+SCALE_PENALTY = 1.0
+"""The precision of a normal prior on the common scale of standardised logits."""
+COLUMN_PENALTY = 20.0
+"""The same for the scale of one class or tag."""
+BIAS_PENALTY = {CLASS: 3.0, TAGS: 1.0, NUMBER: 10.0}
+MIN_SCALE = 0.02
+"""More evidence for a class never lowers its probability, however noisy the held-out scores were."""
+STEPS = 60
+TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Head:
-    """Weights fitted on all the training nodes, their strength, and their held-out scores."""
+    """New logits ``logits * scale + sum_k weights[k] * signals[k] + table @ coef + bias``.
 
-    linear: Linear
-    alpha: float
-    trial: Trial
-    rivals: tuple[Marks, ...] = ()
-    """The marks of every candidate that it was chosen from, its own included."""
-
-    @property
-    def loss(self) -> float:
-        return self.trial.marks.loss
-
-
-def choose(candidates: Iterable[Head], patience: float = np.inf) -> tuple[int, Head]:
-    """The first candidate that is about as good as the best, with its position.
-
-    It asks for no more once one is good enough, or `patience` in a row have brought no clear gain.
+    A signal has a column for each class or tag, and one weight for all of them. Each array has a row for each
+    group: the fit that did not learn from that group.
     """
-    heads, position = [], 0
-    for head in candidates:
-        heads.append(head)
-        if not (task := head.trial.task).can_judge:
-            position = len(heads) // 2
-            continue
-        position = simplest([head.trial.marks for head in heads], task)
-        if len(heads) - position > patience or head.loss < task.good_enough:
-            break
-    tried = (head.rivals or [head.trial.marks] for head in heads if task.can_judge)
-    return position, replace(heads[position], rivals=tuple(chain.from_iterable(tried)))
+
+    scale: Array
+    weights: Array
+    coef: Array
+    bias: Array
+
+    def __call__(self, logits: Array, signals: Sequence[Array], table: Array, group: int = -1) -> Array:
+        """The logits of one group's fit or, for group -1, of the mean of the fits."""
+        scale, weights, coef, bias = (a.mean(axis=0) if group < 0 else a[group] for a in vars(self).values())
+        result: Array = logits * scale + bias
+        if len(coef):
+            result += table @ coef
+        for weight, signal in zip(weights, signals, strict=True):
+            result += weight * signal
+        return result
 
 
-@dataclass(frozen=True)
-class Design:
-    """The features H of a task's `scored_rows`, as the two products ``H @ W`` and ``H.T @ R``."""
+def fit_heads(
+    target: Target,
+    used: Array,
+    logits: Array,
+    signals: Sequence[Array] = (),
+    table: Array | None = None,
+    penalties: Iterable[tuple[float, float]] = ((1, 1),),
+) -> Iterator[Head]:
+    """Fit a head under each pair of `penalties` in turn: one on the signals, and one on the table.
 
-    times: Callable[[Array], Array]
-    transposed_times: Callable[[Array], Array]
-    width: int
+    Parameters
+    ----------
+    target : Target
+        The labels of the rows.
+    used : array, (groups, rows)
+        The weight of each row in each group's fit.
+    logits : array, (groups, rows, columns)
+        What each group's fit believes so far. The penalty pulls the head towards these.
+    signals : arrays of shape (rows, columns)
+    table : array, (rows, any)
+    """
+    _, rows, width = logits.shape
+    used = used.astype(np.float32)
+    if target.kind == NUMBER:  # In units of the error, so that a penalty means the same for every kind.
+        used /= 2 * np.mean(target.losses(logits)) + 1e-9
+    share = (used.sum(axis=0) + 1e-9) / (used.sum() + 1e-9 * rows)
+    own, own_mean = _centred(logits, share)
+    own_unit = _inverse(own.std())
+    own *= own_unit
+    shared, means = _centred(np.array(signals, np.float32).reshape(-1, rows, width), share)
+    if target.kind == CLASS:  # A softmax ignores what all the classes share.
+        shared -= shared.mean(axis=2, keepdims=True)
+    shared = shared.reshape(len(signals), rows * width)
+    units = _inverse(np.sqrt(np.square(shared).mean(axis=1)))
+    shared *= units[:, None]
+    columns, centre = _centred(np.empty((rows, 0), np.float32) if table is None else table, share)
+    column_units = _inverse(columns.std(axis=0))
+    columns = np.column_stack([columns * column_units, np.ones(rows, np.float32)])
 
-    @classmethod
-    def of(cls, H: Matrix) -> Design:
-        return cls(lambda W: product(H, W), lambda R: H.T @ R.astype(H.dtype), H.shape[1])
+    # The parameters of a fit are: the common scale and the weights; each column's scale; then a matrix.
+    first, second = 1 + len(signals), 1 + len(signals) + width
 
+    def times(x: Array) -> Array:
+        result = columns @ x[:, second:].reshape(GROUPS, -1, width) + logits
+        result += own * (x[:, :1] + x[:, first:second])[:, None]
+        return np.asarray(result + (x[:, 1:first] @ shared).reshape(logits.shape) if signals else result)
 
-def fit_ridge(H: Matrix, task: Task, alpha: float | None) -> Head:
-    """Ridge regression on the features `H` of the task's `scored_rows`, judged by leave-one-out."""
-    n, (picked, weights) = len(task.train.rows), task.sample
-    uniform = (task.fit_weights == 1).all()
-    path = RidgePath(H[:n], task.train.codes, task.n_classes, None if uniform else task.fit_weights)
-    if alpha is not None:
-        alphas = [alpha]
-    elif n >= PLENTY * H.shape[1] and not task.validation:
-        alphas = [min(path.alphas, key=path.generalized_error)]
-    else:
-        alphas = list(path.alphas[::-2])
+    def transposed_times(slopes: Array) -> Array:
+        scales, matrix = np.einsum("grc,grc->gc", slopes, own), columns.T @ slopes
+        parts = scales.sum(axis=1, keepdims=True), slopes.reshape(GROUPS, -1) @ shared.T, scales
+        return np.hstack([*parts, matrix.reshape(GROUPS, -1)])
 
-    def judge(strength: float) -> Head:
-        linear = path.solve(strength)
-        unseen = linear(H[n:]) if task.validation else None
-        return Head(
-            linear,
-            float(strength),
-            Trial(task, picked, weights, path.leave_one_out(strength, picked), unseen),
+    x = np.zeros((GROUPS, second + columns.shape[1] * width), np.float32)
+    for on_signals, on_table in penalties:
+        on_shared = np.array([SCALE_PENALTY] + [on_signals] * len(signals), np.float32)
+        on_columns = np.array([on_table] * (columns.shape[1] - 1) + [BIAS_PENALTY[target.kind]], np.float32)
+        penalty = np.concatenate([on_shared, np.full(width, COLUMN_PENALTY, "f4"), on_columns.repeat(width)])
+        # An approximate Hessian: a block for what is shared, a diagonal, and a block that serves each column.
+        bend = (target.curvatures(link(target.kind, times(x).mean(axis=0))) + 1e-3) * used.mean(axis=0)[
+            :, None
+        ]
+        inputs = np.vstack([own.mean(axis=0).ravel(), shared])
+        blocks = (
+            _invert(inputs * np.sqrt(bend.ravel()), on_shared),
+            1 / ((bend * np.square(own[0])).sum(axis=0) + COLUMN_PENALTY),
+            _invert(columns.T * np.sqrt(bend.mean(axis=1)), on_columns),
         )
 
-    return judge(alphas[0]) if len(alphas) == 1 else choose(map(judge, alphas))[1]
+        def precondition(gradient: Array, blocks: tuple[Array, ...] = blocks) -> Array:
+            matrix = blocks[2] @ gradient[:, second:].reshape(GROUPS, -1, width)
+            parts = gradient[:, :first] @ blocks[0], gradient[:, first:second] * blocks[1]
+            return np.hstack([*parts, matrix.reshape(GROUPS, -1)])
+
+        design = Design(times, transposed_times, precondition)
+        x, _ = descend(design, target, used, penalty, x, STEPS, TOLERANCE)
+        scale = np.maximum(1 + (x[:, :1] + x[:, first:second]) * own_unit, MIN_SCALE)
+        weights, matrix = x[:, 1:first] * units, x[:, second:].reshape(GROUPS, -1, width)
+        coef = matrix[:, :-1] * column_units[:, None]
+        yield Head(
+            scale, weights, coef, matrix[:, -1] - (scale - 1) * own_mean - weights @ means - centre @ coef
+        )
 
 
-def fit_iteratively(design: Design, task: Task, logistic: bool, alpha: float | None) -> Head:
-    """Logistic or ridge regression by L-BFGS, judged by cross-validation."""
-    n = len(task.train.rows)
-    problem = _Regression(design, task, logistic)
-    masks = task.folds()
-
-    def along_path(alphas: Sequence[float]) -> Iterator[Head]:
-        fits = [Linear(np.zeros((design.width, task.n_classes)), np.zeros(task.n_classes))] * len(masks)
-        for strength in track(alphas, "Fitting"):
-            fits = [problem.solve(strength, ~mask, start) for mask, start in zip(masks, fits, strict=True)]
-            outputs = [problem.scores(fit.coef) for fit in fits]
-            held = [scores[:n][mask] for scores, mask in zip(outputs, masks, strict=True)]
-            unseen = np.mean([scores[n:] for scores in outputs], axis=0) if task.validation else None
-            yield Head(fits[0], float(strength), Trial.of_folds(task, masks, held, unseen))
-
-    heads = along_path(list(RELATIVE_ALPHAS * problem.scale) if alpha is None else [alpha])
-    _, best = choose(heads, PATIENCE)
-    with working("Fitting"):
-        final = problem.solve(best.alpha, np.ones(n, bool), best.linear, final=True)
-    return replace(best, linear=Linear(final.coef, -problem.mean @ final.coef))
+def _centred(values: Array, share: Array) -> tuple[Array, Array]:
+    """`values` less their weighted mean over the rows, and that mean."""
+    mean = (share @ values).astype(np.float32)
+    return (values - mean[..., None, :]).astype(np.float32, copy=False), mean
 
 
-class _Regression:
-    """``sum_i w_i loss(y_i, (h_i - mean) W + b) + alpha |W|^2 / 2``: log loss, or half the squared error."""
+def _inverse(spread: Array) -> Array:
+    """Zero for an input that varies by rounding alone, which could betray a hidden label."""
+    return np.asarray(np.where(spread > 1e-4, 1 / np.maximum(spread, 1e-4), 0), np.float32)
 
-    def __init__(self, design: Design, task: Task, logistic: bool) -> None:
-        self.design, self.task, self.logistic = design, task, logistic
-        self.n, self.n_scored = len(task.train.rows), len(task.scored_rows)
-        shares = task.fit_weights / task.fit_weights.sum()
-        self.mean = self._back(shares[:, None])[:, 0].astype(np.float64)
-        # The total variance of the features, from their products with a few random directions.
-        probes = np.random.default_rng(0).choice([-1.0, 1.0], (design.width, 16))
-        spread = shares @ np.square(self.scores(probes)[: self.n]).mean(axis=1)
-        self.scale = float(spread * task.fit_weights.sum() / min(self.n, design.width)) or 1.0
 
-    def scores(self, coef: Array) -> Array:
-        """The evidence for each scored node: its prediction without the intercept."""
-        return np.asarray(self.design.times(coef) - self.mean @ coef)
-
-    def _back(self, residuals: Array) -> Array:
-        return self.design.transposed_times(np.pad(residuals, ((0, self.n_scored - self.n), (0, 0))))
-
-    def solve(self, alpha: float, mask: Array, start: Linear, final: bool = False) -> Linear:
-        """Minimise over the training nodes under `mask`. The intercept applies to centred features."""
-        from scipy.optimize import minimize
-
-        weights, own = self.task.fit_weights * mask, (np.arange(self.n), self.task.train.codes)
-        alpha *= weights.sum() / self.task.fit_weights.sum()  # so that a fold is shrunk as much as the whole
-        shape = self.design.width + 1, self.task.n_classes
-        # In these units the curvature is near 1, whatever the units of the features and weights.
-        units = np.r_[np.full(shape[0] - 1, self.scale + alpha), weights.sum()][:, None] ** -0.5
-
-        def objective(flat: Array) -> tuple[float, Array]:
-            parameters = flat.reshape(shape) * units
-            coef = parameters[:-1]
-            scores = self.scores(coef)[: self.n] + parameters[-1]
-            if self.logistic:
-                loss = -weights @ np.log(np.maximum(softmax(scores)[own], 1e-300))
-            scores[own] -= 1
-            if not self.logistic:
-                loss = weights @ np.square(scores).sum(axis=1) / 2
-            scores *= weights[:, None]
-            totals = scores.sum(axis=0)
-            gradient = np.vstack([self._back(scores) - np.outer(self.mean, totals) + alpha * coef, totals])
-            return loss + alpha * np.square(coef).sum() / 2, (gradient * units).ravel()
-
-        first = np.vstack([start.coef, start.intercept]) / units
-        limit, tolerance = (MAX_ITERATIONS, 1e-8) if final else (TRIAL_ITERATIONS, 1e-4)
-        options = {"maxiter": limit, "ftol": tolerance, "gtol": 1e-5, "maxcor": 5}
-        with serial_blas():
-            result = minimize(objective, first.ravel(), jac=True, method="L-BFGS-B", options=options)
-        if final and result.status == 1:
-            message = f"The fit did not converge in {MAX_ITERATIONS} iterations. A larger alpha would."
-            warnings.warn(message, stacklevel=2)
-        parameters = result.x.reshape(shape) * units
-        return Linear(parameters[:-1], parameters[-1])
+def _invert(root: Array, precision: Array) -> Array:
+    gram = (root @ root.T).astype(np.float64)
+    return np.linalg.inv(gram + np.diag(precision + 1e-5 * gram.diagonal())).astype(np.float32)

@@ -1,10 +1,8 @@
-"""Labels as class codes, lined up with the nodes of a graph."""
+"""Read labels as people give them, and line them up with the nodes of a graph."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,48 +13,18 @@ from polyhop.errors import InputError
 from polyhop.graph import Graph
 from polyhop.graph.convert import is_a
 from polyhop.graph.ids import as_ids, locate, show
+from polyhop.models.targets import CLASS, NUMBER, Target
 from polyhop.propagation import aligned
 from polyhop.types import Array
 
 MAX_FRACTIONAL_CLASSES = 20
 """More distinct values than this, if some are fractions, are measurements rather than classes."""
-MULTI_LABEL = "polyhop gives each node one class: fit one model for each yes-or-no label."
 
 
-@dataclass(frozen=True)
-class Labels:
-    """What is known about the classes of the nodes.
-
-    Attributes
-    ----------
-    classes : array
-        The distinct labels, sorted.
-    codes : array of int
-        For each node, the position of its label in `classes`, or -1 if it has none.
-    """
-
-    classes: Array
-    codes: Array
-
-    @cached_property
-    def rows(self) -> Array:
-        """The positions of the labeled nodes."""
-        return np.flatnonzero(self.codes >= 0)
-
-    @property
-    def counts(self) -> Array:
-        """The number of labeled nodes in each class."""
-        return np.bincount(self.codes[self.rows], minlength=len(self.classes))
-
-    def only(self, mask: Array) -> Labels:
-        """These labels, hidden outside `mask`."""
-        return Labels(self.classes, np.where(mask, self.codes, -1))
-
-
-def encode_labels(
+def read_classes(
     y: Any, graph: Graph, unlabeled: Any = "auto", classes: Array | None = None, unknown: int | None = None
-) -> Labels:
-    """Read the labels `y` of the nodes of `graph`.
+) -> Target:
+    """Read the classes `y` of the nodes of `graph`.
 
     Parameters
     ----------
@@ -72,12 +40,12 @@ def encode_labels(
 
     Examples
     --------
-    >>> labels = encode_labels({"c": "red", "a": "blue"}, Graph.from_edges(["a", "b"], ["b", "c"]))
-    >>> labels.classes.tolist(), labels.codes.tolist()
+    >>> labels = read_classes({"c": "red", "a": "blue"}, Graph.from_edges(["a", "b"], ["b", "c"]))
+    >>> labels.classes.tolist(), labels.of_nodes().tolist()
     (['blue', 'red'], [0, -1, 1])
     """
     values, index = _distinct(node_values(y, graph, "y"))
-    known = np.array([not _is_gap(value) for value in values.tolist()], bool)
+    known = np.array([not is_gap(value) for value in values.tolist()], bool)
     if isinstance(unlabeled, str) and unlabeled == "auto":
         unlabeled = _default_unlabeled(values, known, classes)
     if unlabeled is not None:
@@ -87,7 +55,40 @@ def encode_labels(
         classes, codes[known] = _sorted_classes(values[known])
     else:
         codes[known] = _positions(values[known], classes, unknown)
-    return Labels(classes, codes[index])
+    return Target.of(CLASS, classes, codes[index])
+
+
+def read_numbers(y: Any, graph: Graph) -> Target:
+    """Read the numbers `y` of the nodes of `graph`. None and NaN mean no label."""
+    values = node_values(y, graph, "y")
+    if values.dtype.kind not in "biufOU":
+        raise InputError(f"y must hold real numbers; got {values.dtype}. Complex data not supported.")
+    try:
+        numbers = as_floats(values)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must hold numbers ({error}). For classes or tags, use AutoPolyGNN.") from error
+    if len(rows := np.flatnonzero(np.isinf(numbers))):
+        raise InputError(f"y is infinite for node {show(graph.nodes[rows[0]])}. Make it a number, or NaN.")
+    return Target.of(NUMBER, np.empty(0), numbers[:, None])
+
+
+def holds_numbers(y: Any, graph: Graph) -> bool:
+    """Whether `y` has so many values, some with fractions, that they cannot be classes."""
+    return _continuous(
+        [value for value in _distinct(node_values(y, graph, "y"))[0].tolist() if not is_gap(value)]
+    )
+
+
+def _continuous(labels: list[Any]) -> bool:
+    fractions = [label for label in labels if isinstance(label, float) and not label.is_integer()]
+    return bool(fractions and (len(labels) > MAX_FRACTIONAL_CLASSES or np.isinf(fractions).any()))
+
+
+def as_floats(values: Array) -> Array:
+    """`values` in float64, with NaN for every kind of gap."""
+    if values.dtype.kind in "OU":
+        values = np.reshape([np.nan if is_gap(v) else v for v in values.ravel().astype(object)], values.shape)
+    return values.astype(np.float64)
 
 
 def node_values(values: Any, graph: Graph, name: str) -> Array:
@@ -95,13 +96,13 @@ def node_values(values: Any, graph: Graph, name: str) -> Array:
     if values is None:
         raise InputError(f"This requires {name} to be passed, but the target {name} is None.")
     if sparse.issparse(values):
-        raise InputError(f"{name} is a sparse matrix; give one value per node. {MULTI_LABEL}")
+        raise InputError(f"{name} is a sparse matrix; give one value per node.")
     if is_a(values, "pandas", "DataFrame") and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, Mapping):
         return _by_id(list(values), np.fromiter(values.values(), object, len(values)), graph, name)
     if is_a(values, "pandas", "Series"):
-        if len(values) < graph.n_nodes and not _has_default_index(values):
+        if len(values) < graph.n_nodes and not has_default_index(values):
             return _by_id(values.index, values.to_numpy(object), graph, name)
         series = aligned(graph, values, name)
         return np.asarray(series.to_numpy(None if isinstance(series.dtype, np.dtype) else object))
@@ -110,16 +111,16 @@ def node_values(values: Any, graph: Graph, name: str) -> Array:
         values = np.array(values) if plain else np.array(values, object)
     array = np.asarray(aligned(graph, values, name))
     if array.ndim != 1 and array.shape[1:] != (1,):
-        raise InputError(f"{name} has shape {array.shape}; give one value per node. {MULTI_LABEL}")
+        raise InputError(f"{name} has shape {array.shape}; give one value per node.")
     return array.ravel()
 
 
 def node_mask(mask: Any, graph: Graph, name: str) -> Array:
     """A true or false value for each node. Nodes that a mapping or series leaves out are false."""
     values = node_values(mask, graph, name)
-    if values.dtype != bool and not all(_is_gap(v) or v in (0, 1) for v in set(values.tolist())):
+    if values.dtype != bool and not all(is_gap(v) or v in (0, 1) for v in set(values.tolist())):
         raise InputError(f"{name} must be a mask, with true or false for each node.")
-    return values if values.dtype == bool else np.array([not _is_gap(v) and v == 1 for v in values.tolist()])
+    return values if values.dtype == bool else np.array([not is_gap(v) and v == 1 for v in values.tolist()])
 
 
 def node_weights(weights: Any, graph: Graph, rows: Array) -> Array:
@@ -136,21 +137,8 @@ def node_weights(weights: Any, graph: Graph, rows: Array) -> Array:
     return picked
 
 
-def stratified_sample(codes: Array, size: int, seed: int = 0) -> tuple[Array, Array]:
-    """About `size` positions in `codes`, ascending, and how many of all the rows each one stands for.
-
-    Classes keep their shares, except that a rare class gets more, so that it can still be measured.
-    """
-    if len(codes) <= size:
-        return np.arange(len(codes)), np.ones(len(codes))
-    counts = np.bincount(codes)
-    quota = np.maximum(counts * size / len(codes), size / (4 * np.count_nonzero(counts)))
-    chance = np.minimum(np.maximum(quota, 8) / np.maximum(counts, 1), 1)
-    picked = np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chance[codes])
-    return picked, (counts / np.maximum(np.bincount(codes[picked], minlength=len(counts)), 1))[codes[picked]]
-
-
-def _has_default_index(series: Any) -> bool:
+def has_default_index(series: Any) -> bool:
+    """Whether a series or frame has row numbers, and no ids, for its index."""
     index = series.index
     return is_a(index, "pandas", "RangeIndex") and index.name is None and (index.start, index.step) == (0, 1)
 
@@ -180,12 +168,13 @@ def _distinct(values: Array) -> tuple[Array, Array]:
     try:
         index = np.array([seen.setdefault(value, len(seen)) for value in values.tolist()], np.int64)
     except TypeError as error:
-        raise InputError(f"y holds several labels for a node ({error}). {MULTI_LABEL}") from error
+        raise InputError(f"y holds several labels for a node ({error}). Give one class for each.") from error
     plain = (value.item() if isinstance(value, np.generic) else value for value in seen)
     return np.fromiter(plain, object, len(seen)), index
 
 
-def _is_gap(value: Any) -> bool:
+def is_gap(value: Any) -> bool:
+    """Whether `value` stands for no label."""
     if isinstance(value, str):
         return not value.strip()
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
@@ -211,14 +200,13 @@ def _sorted_classes(values: Array) -> tuple[Array, Array]:
     if not labels:
         raise InputError("No node has a label. Label some nodes of at least two classes.")
     if any(isinstance(label, tuple | frozenset) for label in labels):
-        raise InputError(f"y holds several labels for a node. {MULTI_LABEL}")
+        raise InputError("y holds several labels for a node. Give one class for each.")
     if isinstance(labels[0], complex):
         raise InputError("Complex data not supported: labels must be text, whole numbers or booleans.")
-    fractions = [label for label in labels if isinstance(label, float) and not label.is_integer()]
-    if fractions and (len(labels) > MAX_FRACTIONAL_CLASSES or np.isinf(fractions).any()):
+    if _continuous(labels):
         raise InputError(
-            f"Unknown label type: the labels are continuous numbers, such as {fractions[0]}. "
-            "polyhop predicts classes; cut the numbers into bands first."
+            f"Unknown label type: the labels are continuous numbers, such as {labels[-1]}. "
+            "To predict numbers, use AutoPolyGNNRegressor or PolyGNNRegressor."
         )
     if len(labels) == 1:
         raise InputError(f"The labels hold only one class, {labels[0]!r}. Label some nodes of another class.")

@@ -1,4 +1,4 @@
-"""Measures of predicted probabilities, each with an interval."""
+"""Measures of predictions, each with an interval. scikit-learn's give none, and take 0.5 s to import."""
 
 from __future__ import annotations
 
@@ -6,10 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from polyhop.errors import check_choice
+from polyhop.kernels.threads import over_range
 from polyhop.types import Array
 
-METRICS = ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss")
+METRICS = {
+    "class": ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"),
+    "tags": ("average_precision", "roc_auc", "log_loss"),
+    "number": ("r2",),
+}
+"""For each kind of target. The first is the default."""
 Z = 1.959964
 """Half-width of a 95% interval, in standard errors."""
 
@@ -34,23 +39,74 @@ class Estimate:
 
     def __str__(self) -> str:
         form = ".1%" if self.metric.endswith("accuracy") else ".3f"
-        name = "ROC AUC" if self.metric == "roc_auc" else self.metric.replace("_", " ")
-        return f"{name} {self.value:{form}} (95% interval {self.low:{form}} to {self.high:{form}})"
+        interval = f"95% interval {self.low:{form}} to {self.high:{form}}"
+        return f"{metric_name(self.metric)} {self.value:{form}} ({interval})"
+
+
+@dataclass(frozen=True)
+class Score:
+    """A `value`, each node's part in its `errors`, whose squares add up to its variance, and the number of
+    independent `trials` that it is worth. Two models compare node by node through their errors."""
+
+    value: float
+    errors: Array
+    trials: float
+
+
+def metric_name(metric: str) -> str:
+    """A metric as a sentence names it."""
+    return {"roc_auc": "ROC AUC", "r2": "R²"}.get(metric, metric.replace("_", " "))
+
+
+def decide(probabilities: Array, class_weights: Array | None = None) -> Array:
+    """The class with the highest probability, times its weight."""
+
+    def part(start: int, stop: int) -> Array:
+        block = probabilities[start:stop]
+        return np.asarray((block if class_weights is None else block * class_weights).argmax(axis=1))
+
+    return np.concatenate(over_range(part, *probabilities.shape))
+
+
+def measure(
+    metric: str, y: Array, predictions: Array, weights: Array | None = None, predicted: Array | None = None
+) -> Score:
+    """Score `predictions`, of shape (n, columns), against class codes or a matrix of tags or numbers.
+
+    The two accuracies judge the `predicted` codes, by default the most probable. ROC AUC and average
+    precision are means over the tags or, with more than two, the classes; each counts if some nodes have it
+    and some do not. The value is NaN if none does.
+    """
+    weights = np.ones(len(y)) if weights is None else weights
+    if metric == "r2":
+        errors, spread = np.square(predictions - y)[:, 0], np.square(y - np.average(y, 0, weights))[:, 0]
+        total = float(weights @ spread) or np.nan
+        share = float(weights @ errors) / total
+        return Score(1 - share, weights * (share * spread - errors) / total, _trials(weights))
+    if metric == "log_loss":
+        right = predictions[np.arange(len(y)), y, None] if y.ndim == 1 else abs(1 - y - predictions)
+        return _mean(-np.nanmean(np.log(np.maximum(right, 1e-15), dtype=np.float64), axis=1), weights)
+    if metric.endswith("accuracy"):
+        weights = weights / np.bincount(y, weights)[y] if metric == "balanced_accuracy" else weights
+        return _mean((decide(predictions) if predicted is None else predicted) == y, weights)
+    found = []
+    for column in range(predictions.shape[1] == 2 and y.ndim == 1, predictions.shape[1]):
+        truth = y == column if y.ndim == 1 else y[:, column]
+        if (truth == 1).any() and (truth == 0).any():
+            found.append(
+                _ranking(metric, weights * (truth == 1), weights * (truth == 0), predictions[:, column])
+            )
+    if not found:
+        return Score(np.nan, np.zeros(len(y)), 1)
+    trials = min(len(found) ** 2 / sum(1 / score.trials for score in found), _trials(weights))
+    errors = np.mean([score.errors for score in found], axis=0)
+    return Score(float(np.mean([score.value for score in found])), errors, trials)
 
 
 def estimate(
-    metric: str,
-    codes: Array,
-    probabilities: Array,
-    weights: Array | None = None,
-    predicted: Array | None = None,
+    metric: str, y: Array, predictions: Array, weights: Array | None = None, predicted: Array | None = None
 ) -> Estimate:
-    """Score `probabilities`, of shape (n, classes), against the true class `codes`.
-
-    The two accuracies judge the `predicted` codes, by default the most probable. With more than two classes,
-    ROC AUC and average precision are means over the classes present, each against the rest; they are NaN if
-    only one is present. Intervals are Wilson's, at the effective number of nodes (for the two ranking
-    metrics, of nodes in the smaller group), and normal for log loss, where lower is better.
+    """`measure`, with an interval: normal for log loss and for the log of 1 - R², and otherwise Wilson's.
 
     Examples
     --------
@@ -58,29 +114,19 @@ def estimate(
     >>> print(estimate("accuracy", np.array([0, 0, 1, 1]), probabilities))
     accuracy 75.0% (95% interval 30.1% to 95.4%)
     """
-    check_choice("metric", metric, METRICS)
-    n = len(codes)
-    weights = np.ones(n) if weights is None else weights
+    score = measure(metric, y, predictions, weights, predicted)
+    return Estimate(metric, score.value, *interval(metric, score), len(y))
+
+
+def interval(metric: str, score: Score) -> tuple[float, float]:
+    """The ends of the 95% interval of a `score`."""
+    value, reach = score.value, Z * float(np.linalg.norm(score.errors))
+    if metric == "r2":
+        factor = float(np.exp(min(reach / (1 - value + 1e-12) * (1 + 4 / score.trials), 20)))
+        return 1 - (1 - value) * factor, 1 - (1 - value) / factor
     if metric == "log_loss":
-        losses = -np.log(np.maximum(probabilities[np.arange(n), codes], 1e-15), dtype=np.float64)
-        value = float(np.average(losses, weights=weights))
-        half = Z * float(np.linalg.norm(weights * (losses - value)) / weights.sum())
-        return Estimate(metric, value, max(value - half, 0.0), value + half, n)
-    if metric.endswith("accuracy"):
-        if metric == "balanced_accuracy":
-            weights = weights / np.bincount(codes, weights)[codes]
-        hits = (probabilities.argmax(axis=1) if predicted is None else predicted) == codes
-        value, size = float(np.average(hits, weights=weights)), _effective_size(weights)
-        return Estimate(metric, value, *wilson(value, size), n)
-    present = np.unique(codes)
-    if len(present) < 2:
-        return Estimate(metric, np.nan, 0.0, 1.0, n)
-    positives = present[1:] if probabilities.shape[1] == 2 else present
-    values, sizes = np.transpose(
-        [_ranking(metric, codes == c, probabilities[:, c], weights) for c in positives]
-    )
-    value, size = float(values.mean()), min(len(sizes) ** 2 / (1 / sizes).sum(), n)
-    return Estimate(metric, value, *wilson(value, size), n)
+        return max(value - reach, 0.0), value + reach
+    return (0.0, 1.0) if np.isnan(value) else wilson(value, score.trials)
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:
@@ -91,16 +137,29 @@ def wilson(share: float, size: float) -> tuple[float, float]:
     return float(np.clip(middle - half, 0, share)), float(np.clip(middle + half, share, 1))
 
 
-def _effective_size(weights: Array) -> float:
+def _trials(weights: Array) -> float:
     return float(weights.sum() ** 2 / np.square(weights).sum())
 
 
-def _ranking(metric: str, positive: Array, scores: Array, weights: Array) -> tuple[float, float]:
-    """ROC AUC or average precision of one class, and the number of trials that it is worth."""
+def _mean(values: Array, weights: Array) -> Score:
+    value = float(np.average(values, weights=weights))
+    return Score(value, weights * (values - value) / weights.sum(), _trials(weights))
+
+
+def _ranking(metric: str, positive: Array, negative: Array, scores: Array) -> Score:
+    """ROC AUC or average precision, from the weight of each node as a `positive` and as a `negative`."""
     _, rank = np.unique(-scores, return_inverse=True)
-    hits, misses = np.bincount(rank, weights * positive), np.bincount(rank, weights * ~positive)
-    found = np.cumsum(hits)
-    size = min(_effective_size(weights[positive]), _effective_size(weights[~positive]))
+    hits, misses = np.bincount(rank, positive), np.bincount(rank, negative)
+    found, wrong = np.cumsum(hits), np.cumsum(misses)
     if metric == "roc_auc":
-        return float(misses @ (found - hits / 2) / (found[-1] * misses.sum())), size
-    return float(hits @ (found / (found + np.cumsum(misses))) / found[-1]), size
+        above, below = (found - hits / 2) / found[-1], 1 - (wrong - misses / 2) / wrong[-1]
+        value = float(misses @ above / wrong[-1])
+        errors = positive * (below[rank] - value) / found[-1] + negative * (above[rank] - value) / wrong[-1]
+    else:
+        listed = np.maximum(found + wrong, 1e-300)
+        precision = found / listed
+        value = float(hits @ precision / found[-1])
+        # A node also moves the precision at each hit that it is ranked with or above.
+        gain, loss = (np.cumsum((hits * part / listed)[::-1])[::-1] for part in (1 - precision, precision))
+        errors = (positive * (precision - value + gain)[rank] - negative * loss[rank]) / found[-1]
+    return Score(value, errors, min(_trials(positive), _trials(negative)))

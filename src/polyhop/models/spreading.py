@@ -1,61 +1,68 @@
-"""The linear model without features: the known labels, spread along the edges."""
+"""Pass the labels that each fold shows along the edges."""
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 
-from polyhop import filters
-from polyhop.graph import Graph, Operator
-from polyhop.models.heads import Head
-from polyhop.models.ridge import Linear
-from polyhop.models.search import Fit, best_depth, depths_to_try
-from polyhop.models.selection import Task, Trial
-from polyhop.models.smoothing import Smoothing
-from polyhop.propagation import Engine
+from polyhop.kernels.csr import CSR
+from polyhop.kernels.jit import jit
+from polyhop.kernels.threads import run_tasks
+from polyhop.models.folds import Folds
+from polyhop.models.targets import CLASS
 from polyhop.types import Array
 
-LABEL_FOLDS = 10
 
-
-def fit_labels(engine: Engine, graph: Graph, task: Task, smoothing: Smoothing, search: bool) -> Fit:
-    """Score each node by its `label_shares`. With `search`, p is the mean of the best number of hops."""
-    S, train, masks = smoothing.matrix(graph, np.float32, engine), task.train, task.folds(LABEL_FOLDS)
-    identity = Linear(np.eye(task.n_classes), np.zeros(task.n_classes))
-
-    def judge(coefficients: Array) -> Head:
-        def shares(known: Array | slice, rows: Array) -> Array:
-            codes = np.full(graph.n_nodes, -1)
-            codes[train.rows[known]] = train.codes[known]
-            return label_shares(engine, S, codes, task.n_classes, coefficients, rows)
-
-        held = [shares(~mask, train.rows[mask]) for mask in masks]
-        unseen = shares(slice(None), task.validation.rows) if task.validation else None
-        return Head(identity, 0.0, Trial.of_folds(task, masks, held, unseen))
-
-    if not search:
-        return Fit(smoothing, judge(smoothing.coefficients), identity.intercept)
-    depths = depths_to_try(smoothing.depth)[1:] or [0]
-    depth, head = best_depth(depths, (judge(_mean_of_hops(k)) for k in depths), task)
-    return Fit(replace(smoothing, coefficients=_mean_of_hops(depth)), head, identity.intercept)
-
-
-def label_shares(
-    engine: Engine, S: Operator, codes: Array, n_classes: int, coefficients: Array, rows: Array | None = None
+def spread_labels(
+    polynomial: Callable[[Array], Array], folds: Folds, means: Array, doubt: float = 0
 ) -> Array:
-    """Each class's share of the labels that reach a node through ``p(S)``, less its share of all the labels.
+    """The mean of the labels that reach each node through a `polynomial`, less the fold's row of `means`.
 
-    A node that no label reaches gets zeros.
+    `doubt` is the mass of labels at which a node believes half of that. A node that none reaches gets zeros.
     """
-    known = np.flatnonzero(codes >= 0)
-    seeds = np.zeros((len(codes), n_classes), S.dtype)
-    seeds[known, codes[known]] = 1
-    mass: Array = engine.polynomial(S, seeds, coefficients, rows)
-    total = abs(mass).sum(axis=1, keepdims=True)
-    mass /= np.where(total > 0, total, 1)
-    overall = np.bincount(codes[known], minlength=n_classes) / max(len(known), 1)
-    np.subtract(mass, overall.astype(S.dtype), out=mass, where=total > 0)
-    return mass
+    target, counted = folds.target, folds.target.kind != CLASS  # The shares of classes add up to the mass.
+    seeds = np.zeros((target.n_nodes, len(folds), target.width + counted), np.float32)
+    seeds[target.rows, :, : target.width] = folds.deviations(means) + means * folds.shown[:, :, None]
+    seeds[target.rows, :, target.width :] = folds.shown[:, :, None]
+    mass = polynomial(seeds.reshape(len(seeds), -1)).reshape(-1, *seeds.shape[1:])
+    total = abs(mass[..., -1:]) if counted else (abs(mass) @ np.ones(target.width, np.float32))[..., None]
+    found = mass[..., : target.width] - total * means
+    found /= np.where(total > 0, total + np.float32(doubt), 1)
+    return np.asarray(found)
 
 
-def _mean_of_hops(depth: int) -> Array:
-    return filters.s2gc(depth, alpha=0) if depth else filters.sgc(0)
+def nearest_labels(adjacency: CSR, folds: Folds, means: Array) -> Array:
+    """The mean of the labels that lie fewest hops from each node, however many that is, less the `means`."""
+    target, deviations = folds.target, folds.deviations(means)
+    found = np.zeros((target.n_nodes, len(folds), target.width), np.float32)
+    found[target.rows] = deviations
+
+    def fill(fold: int) -> None:
+        _fill_outwards(adjacency.indptr, adjacency.indices, target.rows[folds.shown[:, fold]], found, fold)
+
+    run_tasks(fill, range(len(folds)))
+    return found
+
+
+@jit
+def _fill_outwards(indptr: Array, indices: Array, starts: Array, values: Array, fold: int) -> None:
+    """Breadth first from `starts`: each node takes the mean of its neighbours that are one hop nearer."""
+    distance, queue = np.full(len(values), -1, np.int32), np.empty(len(values), np.int32)
+    total, end = np.empty(values.shape[2], np.float32), len(starts)
+    for at in range(end):
+        queue[at], distance[starts[at]] = starts[at], 0
+    for at in range(len(values)):
+        if at == end:
+            break
+        node, nearer = queue[at], 0
+        total[:] = 0
+        for entry in range(indptr[node], indptr[node + 1]):
+            other = indices[entry]
+            if distance[other] < 0:
+                queue[end], distance[other] = other, distance[node] + 1
+                end += 1
+            elif distance[other] < distance[node]:
+                nearer += 1
+                for column in range(len(total)):
+                    total[column] += values[other, fold, column]
+        for column in range(len(total) if nearer else 0):
+            values[node, fold, column] = total[column] / nearer

@@ -1,6 +1,7 @@
 """The report on a diagnosis."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from polyhop.dataset import Dataset
 from polyhop.diagnosis import Diagnosis, diagnose_dataset, wording
 from polyhop.diagnosis.verdict import HELPS, TOO_FEW
 from polyhop.diagnosis.what_if import Scenario
-from polyhop.models.base import NodeClassifier
+from polyhop.models.base import NodeModel
 from polyhop.report import diagnosis_figures as figures
 from polyhop.report.page import Page, Section, Table
 from polyhop.types import StrPath
@@ -23,7 +24,7 @@ def write_report(
     *,
     title: str = "Does the graph help?",
     notes: Sequence[str] = (),
-    model: NodeClassifier | None = None,
+    model: NodeModel | None = None,
 ) -> None:
     """Write `result` as one HTML file that needs no network.
 
@@ -44,13 +45,10 @@ def write_report(
         "Nodes": audit.n_nodes,
         "Edges": audit.n_edges,
         "Labeled": audit.n_labeled,
-        "Classes": len(result.classes),
+        "Tags" if result.task == "tags" else "Classes": len(result.classes),
     }
-    facts = [(name, f"{count:,}") for name, count in counts.items()]
-    facts += [
-        ("Mean degree", f"{audit.mean_degree:,.1f}"),
-        ("Edge homophily", wording.number(audit.edge_homophily, ".2f")),
-    ]
+    facts = [(name, f"{count:,}") for name, count in counts.items() if count or name != "Classes"]
+    facts.append(("Mean degree", f"{audit.mean_degree:,.1f}"))
     parts = list(_sections(result, what_if))
     if model is not None:
         parts.insert(result.verdict != TOO_FEW, _predictions(model))
@@ -61,29 +59,35 @@ def write_report(
     Page(title, *opening, parts, tone=tone, facts=facts, warnings=wording.warnings(result)).write(path)
 
 
-def write_prediction_report(path: StrPath, data: Dataset, model: NodeClassifier, title: str) -> None:
+def write_prediction_report(path: StrPath, data: Dataset, model: NodeModel, title: str) -> None:
     """Diagnose `data`, and write the report with a summary of the `model` that was fitted on it."""
     write_report(path, diagnose_dataset(data), title=title, notes=data.notes, model=model)
 
 
-def _predictions(model: NodeClassifier) -> Section:
+def _predictions(model: Any) -> Section:
+    text = [f"Model: {model.description_}.", f"Expect {model.estimate_} on unlabeled nodes."]
+    if model.task_ == "number":
+        header = ["percentile of the nodes", "prediction", "90% interval from", "to"]
+        order = np.argsort(model.transduction_)
+        nodes = {share: order[round(share / 100 * (len(order) - 1))] for share in (0, 10, 50, 90, 100)}
+        rows = [
+            [str(s), *(f"{v:,.4g}" for v in (model.transduction_[n], *model.interval_[n]))]
+            for s, n in nodes.items()
+        ]
+        return Section("The predictions", text, table=Table(header, rows, header))
     names, probabilities = model.classes_, model.label_distributions_
-    codes = np.searchsorted(names, model.transduction_)
+    decided = model._decide(probabilities)
+    rows_of, codes = np.nonzero(decided) if model.task_ == "tags" else (np.arange(len(decided)), decided)
     counts = np.bincount(codes, minlength=len(names))
-    confidence = np.bincount(codes, probabilities[np.arange(len(codes)), codes], len(names)) / counts.clip(1)
-    text = [
-        f"Model: {model.description_}.",
-        f"Expect {model.estimate_} on unlabeled nodes. The other scores on this page come from simpler "
-        "models, built to compare depths, so they can differ.",
-    ]
+    confidence = np.bincount(codes, probabilities[rows_of, codes], len(names)) / counts.clip(1)
     if len(names) > LISTED_CLASSES:
-        text.append(f"These are the {LISTED_CLASSES} most often predicted of {len(names):,} classes.")
-    header = ["predicted class", "nodes", "share", "mean confidence"]
+        text.append(f"These are the {LISTED_CLASSES} most often predicted of {len(names):,}.")
+    header = ["predicted", "nodes", "share", "mean confidence"]
     rows = [
         [
             names[code],
             f"{counts[code]:,}",
-            f"{counts[code] / len(codes):.1%}",
+            f"{counts[code] / len(decided):.1%}",
             f"{confidence[code]:.2f}" * bool(counts[code]),
         ]
         for code in np.argsort(-counts, kind="stable")[:LISTED_CLASSES]
@@ -97,14 +101,14 @@ def _sections(result: Diagnosis, scenarios: Sequence[Scenario]) -> Iterator[Sect
             "How deep to go",
             wording.explanation(result),
             figures.scores(result),
-            "Left: scores on labels that were held out, with 95% bands. The solid line blends features, "
-            "neighbours' labels and degrees within k hops"
+            "Left: scores on labels that were held out, with 95% bands. The blue line is the default model "
+            "with its evidence cut off at k hops"
             + "; the dashed line uses only the features after k hops, as a plain GNN does"
             * result.has_features
             + ". Right: the graph helps where a bar lies wholly above zero.",
             Table(*wording.depth_table(result, full=True)),
         )
-    if result.has_features:
+    if result.has_snr:
         yield _signal_and_noise(result)
     if len(result.classes) > 2 and result.hardest_pairs:
         text = "The pairs with the lowest SNR. At 0, the labels show no gap between the two centres."
@@ -116,8 +120,9 @@ def _sections(result: Diagnosis, scenarios: Sequence[Scenario]) -> Iterator[Sect
     yield Section(
         "The data",
         figure=figures.degrees_and_mixing(result) if result.audit.max_degree else "",
-        caption="Left: a long tail to the right means hubs. Right: a dark diagonal means that edges stay "
-        "within classes, but any pattern can carry signal. Grey is undefined.",
+        caption="A long tail to the right means hubs."
+        + " A dark diagonal means that edges stay within classes, but any pattern can carry signal."
+        * (result.task == "class"),
         table=Table(*wording.audit_table(result.audit)),
     )
     if fit := result.model:

@@ -29,26 +29,29 @@ NAME_LENGTH = 22
 
 def scores(result: Diagnosis) -> str:
     def draw(left: Axes, right: Axes) -> None:
-        _band(left, [row.score for row in result.depths], BLUE, "all within k hops")
+        _band(left, [row.score for row in result.depths], BLUE, "cut at k hops")
         if result.has_features:
             _band(left, [row.alone for row in result.depths], ORANGE, "hop k alone", "s--")
-        left.axhline(result.chance, color=MUTED, linestyle=":", label="constant guess")
+        left.axhline(result.score.value, color=GREEN, linewidth=1, label="default model")
+        left.axhline(result.chance, color=MUTED, linestyle=":", label="guessing")
         _by_depth(left, f"Held-out {result.metric}", legend=True)
 
-        percent = result.metric != "ROC AUC"
+        percent = wording.in_points(result)
         if percent:
             left.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
-        for row in result.depths[1:]:
-            gain, color = row.gain * (100 if percent else 1), GREEN if row.gain.low > 0 else MUTED
-            right.plot([row.depth] * 2, [gain.low, gain.high], color=color)
-            right.plot(row.depth, gain.value, "o", color=color)
+        for depth, found in enumerate([*(row.gain for row in result.depths[1:]), result.gain], 1):
+            gain, color = found * (100 if percent else 1), GREEN if found.low > 0 else MUTED
+            right.plot([depth] * 2, [gain.low, gain.high], color=color)
+            right.plot(depth, gain.value, "D" if depth == len(result.depths) else "o", color=color)
         right.axhline(0, color="black", linewidth=0.8)
-        right.set_xlim(0.5, len(result.depths) - 0.5)
+        right.set_xlim(0.5, len(result.depths) + 0.5)
         if result.best_depth:
             right.axvspan(
                 result.best_depth - 0.3, result.best_depth + 0.3, color=GREEN, alpha=0.12, linewidth=0
             )
         _by_depth(right, "Gain from the graph" + ", in points" * percent)
+        ticks = range(1, len(result.depths), -(-len(result.depths) // 8))
+        right.set_xticks([*ticks, len(result.depths)], [*map(str, ticks), "all"])
 
     return render(draw, "Held-out score and gain by depth", (WIDTH, 3.1), 2)
 
@@ -82,12 +85,14 @@ def signal_and_noise(result: Diagnosis) -> str:
 def degrees_and_mixing(result: Diagnosis) -> str:
     audit, count = result.audit, len(result.classes)
 
-    def draw(left: Axes, right: Axes) -> None:
+    def draw(left: Axes, right: Axes | None = None) -> None:
         degrees = np.flatnonzero(audit.degree_counts[1:]) + 1
         at_least = np.cumsum(audit.degree_counts[::-1])[::-1]
         left.plot(degrees, at_least[degrees], ".-" if len(degrees) < 40 else "-", drawstyle="steps-pre")
         log_scale(left)
         left.set(title="Nodes with at least this degree", xlabel="degree")
+        if right is None:
+            return
 
         image = right.imshow(audit.connectivity, cmap="Blues", vmin=0, interpolation="nearest")
         image.set_cmap(image.get_cmap().with_extremes(bad="#d1d5db"))
@@ -103,6 +108,8 @@ def degrees_and_mixing(result: Diagnosis) -> str:
         else:
             right.set(xticks=[], yticks=[], xlabel=f"{count:,} classes, in sorted order")
 
+    if result.task != "class":
+        return render(draw, "Degrees", (5.4, 2.9))
     return render(draw, "Degrees and class connectivity", (WIDTH, 3.2 if count <= 4 else 3.9), 2)
 
 
@@ -133,7 +140,7 @@ def model(fit: ModelFit) -> str:
 
 def what_if(result: Diagnosis, scenarios: Sequence[Scenario]) -> str:
     measured = [scenario for scenario in scenarios if not scenario.extrapolated]
-    unit = 1 if result.metric == "ROC AUC" else 100
+    unit = 100 if wording.in_points(result) else 1
 
     def draw(axes: Axes) -> None:
         for place, scenario in enumerate(measured):
@@ -163,7 +170,7 @@ def _by_depth(axes: Axes, title: str, legend: bool = False) -> None:
     axes.set(title=title, xlabel="depth k")
     axes.locator_params(axis="x", integer=True, min_n_ticks=1)
     if legend and axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=3, columnspacing=1.2, fontsize=8.5)
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, columnspacing=1.2, fontsize=8.5)
 
 
 def _short(name: Any) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from polyhop.errors import InputError, check_choice
 
-TYPES = ("number", "category", "ignore")
+TYPES = ("number", "category", "text", "ignore")
 CHOICES = {
     "decimal": (".", ","),
     "dates": ("day-first", "month-first", "year-first"),

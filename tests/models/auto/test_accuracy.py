@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from polyhop import AutoPolyGNN, Graph
-from polyhop.models.auto import channels, folds
+from polyhop import AutoPolyGNN, AutoPolyGNNRegressor, Graph, PolyGNN, PolyGNNRegressor
+from polyhop.models import folds
+from polyhop.models.auto import learner
 from polyhop.models.scores import estimate
 
 
@@ -21,7 +22,7 @@ def test_gains_from_like_and_from_unlike_neighbours(planted, accuracy, within):
 @pytest.mark.parametrize("known", [0.03, 0.3])
 def test_a_useless_graph_does_no_harm(planted, accuracy, known):
     gaps = []
-    for seed in range(4):
+    for seed in range(12 if known < 0.1 else 4):
         A, X, truth, y = planted(within=1 / 3, signal=0.8, known=known, seed=seed)
         gaps.append(
             accuracy(AutoPolyGNN().fit(X, y, graph=A), truth, y) - accuracy(AutoPolyGNN().fit(X, y), truth, y)
@@ -92,7 +93,6 @@ def test_a_mixed_table_with_a_rule_that_no_line_draws(planted):
     truth = ((table.spend > 20) ^ (table.plan == "free")).to_numpy(int)
     table.loc[::50, "spend"] = np.nan
     model = AutoPolyGNN().fit(table, np.where(known < 0, -1, truth), graph=A)
-    assert "trees" in model.description_
     assert (model.transduction_ == truth)[known < 0].mean() > 0.95
     assert (model.predict(table, graph=A) == truth).mean() > 0.95
 
@@ -115,28 +115,22 @@ def words(truth, vocabulary, rng):
 
 
 @pytest.mark.parametrize("vocabulary", [100, 3000])
-@pytest.mark.parametrize("merged", [False, True])
-def test_word_counts(planted, accuracy, monkeypatch, vocabulary, merged):
-    if merged:
-        monkeypatch.setattr(channels, "MAX_RANK", 64)
-        monkeypatch.setattr(channels, "MAX_TABLE_CELLS", 64 * 200)
+def test_word_counts(planted, accuracy, vocabulary):
     A, _, truth, y = planted(within=1 / 3)
     X = words(truth, vocabulary, np.random.default_rng(0))
     model = AutoPolyGNN().fit(X, y, graph=A)
-    assert (model.stack_.merge is not None) == merged
     assert accuracy(model, truth, y) > 0.88
     np.testing.assert_allclose(model.predict_proba(X, A, y), model.label_distributions_, atol=1e-5)
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_CELLS", 1), ("MIN_SAMPLE", 300)])
-def test_a_large_problem_is_searched_on_a_sample(planted, accuracy, monkeypatch, limit, value):
+@pytest.mark.parametrize("limit", [(folds, "MAX_CELLS", 1), (learner, "SAMPLE", 300)])
+def test_a_large_problem_is_searched_on_a_sample(planted, accuracy, monkeypatch, limit):
     A, X, truth, y = planted(n=6000, within=0.7, known=0.6)
     whole = accuracy(AutoPolyGNN().fit(X, y, graph=A), truth, y)
-    monkeypatch.setattr(folds, "SAMPLE_CELLS", 1)
-    monkeypatch.setattr(folds, limit, value)
+    monkeypatch.setattr(learner, "SAMPLE_CELLS", 1)
+    monkeypatch.setattr(*limit)
     model = AutoPolyGNN().fit(X, y, graph=A)
-    assert model.stack_.folds.hidden == 1
-    assert model.estimate_.count <= 1250
+    assert model.model_.split.folds <= 5
     assert accuracy(model, truth, y) > whole - 0.02
 
 
@@ -156,10 +150,54 @@ def test_rare_positives_are_ranked_found_and_calibrated(planted):
     assert P[abs(x - 3) < 0.1, 1].mean() == pytest.approx(0.476, abs=0.12)
 
 
+@pytest.mark.parametrize("estimator", [AutoPolyGNNRegressor, PolyGNNRegressor])
+def test_numbers_gain_from_the_graph_and_their_intervals_hold(planted, estimator):
+    A, X, truth, known = planted(n=3000, known=0.4)
+    signal = 1e6 + 40 * (truth - 1)
+    y = signal + np.random.default_rng(0).standard_normal(3000) * np.array([3, 6, 12])[truth]
+    model = estimator().fit(X, np.where(known < 0, np.nan, y), graph=A)
+    r2 = model.score(X, np.where(known < 0, y, np.nan))
+    assert r2 > (0.88 if estimator is AutoPolyGNNRegressor else 0.75)
+    assert r2 == pytest.approx(model.estimate_.value, abs=0.04)
+    inside = (model.interval_[:, 0] <= y) & (y <= model.interval_[:, 1])
+    for code in range(3):  # The noise differs fourfold.
+        assert inside[(known < 0) & (truth == code)].mean() == pytest.approx(0.9, abs=0.05)
+    np.testing.assert_allclose(model.predict_interval(X, A), model.interval_)
+
+
+@pytest.mark.parametrize("estimator", [AutoPolyGNN, PolyGNN])
+def test_cliques_get_both_of_their_tags(estimator):
+    truth = np.repeat([[0.0, 0], [1, 0], [0, 1], [1, 1]], 4, axis=0)
+    known = np.where(np.arange(16)[:, None] % 4 < 2, truth, np.nan)
+    model = estimator().fit(truth, known, graph=np.kron(np.eye(4), 1 - np.eye(4)))
+    np.testing.assert_array_equal(model.transduction_, truth)
+
+
+def test_an_unknown_tag_is_not_taken_for_a_no(planted):
+    A, X, truth, known = planted(classes=4, known=0.6)
+    tags = np.column_stack([truth % 2, truth // 2]).astype(float)
+    shown = (known[:, None] >= 0) & (np.random.default_rng(0).random(tags.shape) < [0.9, 0.3])
+    model = AutoPolyGNN().fit(X, np.where(shown, tags, np.nan), graph=A)
+    assert ((model.transduction_ == tags)[known < 0].mean(axis=0) > 0.93).all()
+    assert model.label_distributions_.mean(axis=0) == pytest.approx([0.5, 0.5], abs=0.04)
+
+
+@pytest.mark.parametrize(("first", "joint"), [(0x61, " "), (0x430, " "), (0x4E00, "")])
+def test_free_text_in_any_script_is_read_as_words(planted, accuracy, first, joint):
+    A, _, truth, y = planted(within=1 / 3)
+    rows = words(truth, 300, np.random.default_rng(0)).tolil().rows
+    texts = [joint.join(chr(first + k // 20) + chr(first + k % 20) for k in row) for row in rows]
+    model = AutoPolyGNN().fit(pd.DataFrame({"about": texts}), y, graph=A)
+    assert accuracy(model, truth, y) > 0.9
+    assert model.predict(pd.DataFrame({"about": [*texts[:-2], "unheard of", None]}), A).shape == truth.shape
+
+
 def test_citation_network(public_data):
     data = np.load(public_data / "graphs" / "cora.npz")
-    truth, train, held = data["node_labels"], data["train_masks"][0], data["val_masks"][0]
-    model = AutoPolyGNN().fit(
-        data["node_features"], np.where(train, truth, -1), Graph.from_edges(*data["edges"].T)
-    )
-    assert (model.transduction_ == truth)[held].mean() > 0.79
+    truth, graph, scores = data["node_labels"], Graph.from_edges(*data["edges"].T), []
+    for seed in range(4):
+        order = np.random.default_rng(seed).permutation(np.flatnonzero(~data["test_masks"][0]))
+        known = {node: code for code in range(7) for node in order[truth[order] == code][:20].tolist()}
+        found = AutoPolyGNN().fit(data["node_features"], known, graph).transduction_
+        scores.append((found == truth)[np.setdiff1d(order, list(known))].mean())
+    assert np.mean(scores) > 0.8

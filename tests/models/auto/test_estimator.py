@@ -16,10 +16,17 @@ from polyhop import AutoPolyGNN, Graph, InputError
 from polyhop.models.scores import METRICS
 
 
+def shaped(X, truth):
+    """One class is spread out, which a kernel sees; and another lies in a thin band, which takes trees."""
+    X[:, 0] *= np.where(truth == 0, 3, 0.3)
+    X[:, 1] = np.where(truth == 1, X[:, 1] / 20, X[:, 1])
+    return X
+
+
 @pytest.fixture(scope="module")
 def fitted(planted):
     A, X, truth, y = planted(n=1500, degree=4, within=0.7, known=0.5)
-    X[:, 0] *= np.where(truth == 0, 3, 0.3)
+    X = shaped(X, truth)
     return A, X, y, AutoPolyGNN().fit(X, y, graph=A)
 
 
@@ -29,7 +36,7 @@ def test_a_saved_model_predicts_the_same(fitted, tmp_path):
     model.save(tmp_path / "model")
     loaded = ph.load(tmp_path / "model")
     assert np.array_equal(loaded.predict_proba(X, A, y), model.label_distributions_)
-    assert np.array_equal(loaded.predict_proba(X, A), model.predict_proba(X, A))
+    assert np.array_equal(loaded.predict_proba(X, A, {}), model.predict_proba(X, A, {}))
     assert (loaded.description_, loaded.contributions_) == (model.description_, model.contributions_)
 
 
@@ -38,15 +45,38 @@ def test_predicts_on_another_graph_with_and_without_its_labels(fitted, planted, 
     A, X, truth, y = planted(
         n=900, degree=8 if directed else 4, within=0.7, known=0.5, seed=5, directed=directed
     )
-    X[:, 0] *= np.where(truth == 0, 3, 0.3)
+    X = shaped(X, truth)
     for labels in y, None, np.full(900, -1):
         assert (fitted[-1].predict(X, A, labels) == truth).mean() > 0.8
 
 
+@pytest.mark.parametrize("estimator", [AutoPolyGNN, ph.AutoPolyGNNRegressor, ph.PolyGNN, ph.PolyGNNRegressor])
+def test_the_fitted_graph_in_any_form_repeats_the_fit(planted, tmp_path, estimator):
+    A, _, _, y = planted(n=300)
+    ids, (rows, columns) = np.array([f"n{k}" for k in range(300)]), A.nonzero()
+    y = np.where(y < 0, np.nan, y)
+    model = estimator().fit(None, y, graph=Graph(A, ids))
+    for graph in A, A.toarray(), np.array([rows, columns]), Graph(A, ids):
+        np.testing.assert_array_equal(model.predict(None, graph), model.transduction_)
+    edges = pd.DataFrame({"source": ids[rows], "target": ids[columns]})
+    np.testing.assert_array_equal(model.predict(None, edges), model.transduction_[np.argsort(ids)])
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(ph.load(tmp_path / "model").predict(None, A, y), model.transduction_)
+    with pytest.raises(InputError, match="Give them as y="):
+        ph.load(tmp_path / "model").predict(None, edges)
+
+
+def test_a_few_labels_on_another_graph_do_no_harm(fitted, planted):
+    A, X, truth, y = planted(n=900, degree=4, within=0.7, known=0.01, seed=5)
+    X = shaped(X, truth)
+    none, few = ((fitted[-1].predict(X, A, labels) == truth).mean() for labels in (None, y))
+    assert few > none - 0.01
+
+
 def test_trees_print_nothing(fitted, capfd):
-    X = fitted[1]
+    A, X, y, _ = fitted
     with ph.use_threads(3):
-        assert "trees" in AutoPolyGNN().fit(X[:300], (X[:300, 1] * X[:300, 2] > 0).astype(int)).description_
+        assert "trees" in AutoPolyGNN().fit(X, y, A).description_
     assert capfd.readouterr() == ("", "")
 
 
@@ -56,10 +86,10 @@ def test_shows_what_it_chose(fitted):
     assert sum(shares) == pytest.approx(1)
     assert shares == sorted(shares, reverse=True)
     assert losses == sorted(losses, reverse=True)
-    assert "features within" in model.description_
+    assert "own features" in model.description_
 
 
-@pytest.mark.parametrize("metric", METRICS)
+@pytest.mark.parametrize("metric", METRICS["class"])
 def test_reports_the_chosen_metric(planted, metric):
     A, X, _, y = planted(n=300, degree=4, known=0.25)
     found = AutoPolyGNN(metric).fit(X, y, graph=A).estimate_
@@ -82,7 +112,7 @@ def test_flags_nodes_that_no_evidence_reaches():
     y = ["a", "a", None, "b", "b", *[None] * 5]
     model = AutoPolyGNN().fit(None, y, graph=graph)
     assert np.flatnonzero(model.unreached_).tolist() == [6, 7, 8, 9]
-    assert model.unreached(graph=graph).all()
+    assert model.unreached(graph=graph, y={}).all()
     table = pd.DataFrame({"size": [1, 2, 1, 5, 6, 5, 6, None, 1, None], "kind": [*"uuuvvv", *[None] * 4]})
     assert np.flatnonzero(AutoPolyGNN().fit(table, y, graph=graph).unreached_).tolist() == [9]
 
@@ -100,7 +130,7 @@ def test_labels_travel_far_along_a_chain():
     [
         ({"metric": "f1"}, {}, "metric must be one of"),
         ({"seed": -1}, {}, "seed must be"),
-        ({}, {"y": np.eye(4)[:, :2]}, "one model for each"),
+        ({"metric": "accuracy"}, {"y": np.eye(4)[:, :2]}, "For tags, metric"),
         ({}, {"validation": [False, False, True, True]}, "Only one class"),
         ({}, {"validation": [False] * 4}, "No labeled node lies under"),
         ({"memory": "1MB"}, {}, "--model linear"),
@@ -174,6 +204,6 @@ def test_any_small_problem_gives_probabilities(n, density, directed, features, s
     }[features]
     y = np.r_[0, 1, rng.integers(-1, 4, n - 2)]
     model = AutoPolyGNN(unlabeled=-1).fit(X, y, graph=graph)
-    for P in model.label_distributions_, model.predict_proba(X, graph):
+    for P in model.label_distributions_, model.predict_proba(X, graph, {}):
         np.testing.assert_allclose(P.sum(axis=1), 1, atol=1e-5)
     np.testing.assert_allclose(model.predict_proba(X, graph, y), model.label_distributions_, atol=1e-6)

@@ -4,33 +4,46 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from polyhop import AutoPolyGNN, Graph
-from polyhop.models.auto.folds import Folds
-from polyhop.models.auto.views import Views
-from polyhop.models.labels import Labels
-from polyhop.propagation import Engine
+from polyhop import AutoPolyGNN, Graph, propagate
+from polyhop.models import folds
+from polyhop.models.auto import learner
+from polyhop.models.spreading import spread_labels
+from polyhop.models.targets import CLASS, Target
 
-PATH = Graph.from_edges([0, 1], [1, 2])
+
+def spread(graph, codes, hops):
+    """The class shares of the labels so many hops away, as each node's own fold shows them."""
+    dealt = folds.Split(9, 9, 0).deal(Target.of(CLASS, np.arange(2), np.array(codes)))
+    found = spread_labels(lambda seeds: propagate(graph, seeds, hops, "rw"), dealt, 0 * dealt.means)
+    return found[np.arange(len(codes)), dealt.of_nodes(dealt.fold, 9)]
 
 
 def test_own_label_does_not_come_back_after_two_hops():
-    labels = Labels(np.arange(2), np.array([0, -1, 1]))
-    copies = Folds.plan(labels, 2, seed=0).deal(labels)
-    seeds = copies.show_labels(np.zeros((3, copies.count, 2), np.float32))
-    spread = Views(PATH, Engine()).filter("out", seeds, (0, 0, 1))
-    assert copies.read(spread, np.arange(3)).tolist() == [[0, 0.5], [0, 0], [0.5, 0]]
+    assert spread(Graph.from_edges([0, 1], [1, 2]), [0, -1, 1], 2).tolist() == [[0, 1], [0, 0], [1, 0]]
 
 
-def test_a_known_label_does_not_move_its_own_probabilities(planted):
-    A, X, _, y = planted(degree=4, signal=0.2)
+@pytest.mark.parametrize("n", [1200, 6000])
+def test_a_known_label_does_not_move_its_own_probabilities(planted, n):
+    A, X, _, y = planted(n=n, degree=4, signal=0.2)
     model = AutoPolyGNN().fit(X, y, graph=A)
-    assert "label passing" in model.description_
     for node in np.flatnonzero(y >= 0)[:5]:
         changed = y.copy()
         changed[node] = (y[node] + 1) % 3
         after = model.predict_proba(X, A, changed)
         assert np.array_equal(after[node], model.label_distributions_[node])
         assert not np.array_equal(after, model.label_distributions_)
+
+
+@pytest.mark.parametrize("cells", [folds.MAX_CELLS, 1])
+def test_wrong_labels_stand_out_among_very_many(planted, monkeypatch, cells):
+    monkeypatch.setattr(folds, "MAX_CELLS", cells)
+    monkeypatch.setattr(learner, "SAMPLE_CELLS", 1)
+    A, _, truth, _ = planted(n=15_000, within=0.9)
+    wrong = np.arange(15_000) % 20 == 0
+    y = np.where(wrong, (truth + 1) % 3, truth)
+    model = AutoPolyGNN().fit(sp.eye_array(15_000), y, graph=A)
+    assert model.estimate_.count < 8000
+    assert (model.transduction_ == truth)[wrong].mean() > 0.97
 
 
 def test_a_hub_gets_the_guess_of_its_leaves_and_not_its_own_label():
@@ -42,11 +55,7 @@ def test_a_hub_gets_the_guess_of_its_leaves_and_not_its_own_label():
 
 def test_the_labels_around_a_hub_are_counted():
     star = Graph.from_edges(np.zeros(40, int), np.arange(1, 41))
-    labels = Labels(np.arange(2), np.array([-1] + [0] * 30 + [1] * 10))
-    copies = Folds.plan(labels, 2, seed=0).deal(labels)
-    seeds = copies.show_labels(np.zeros((41, copies.count, 2), np.float32))
-    near = Views(star, Engine()).filter("out", seeds)
-    np.testing.assert_allclose(copies.read(near, np.array([0])), [[0.75, 0.25]], atol=1e-6)
+    np.testing.assert_allclose(spread(star, [-1] + [0] * 30 + [1] * 10, 1)[0], [0.75, 0.25], atol=1e-6)
 
 
 def test_pairs_that_share_a_class_and_a_split_give_chance(accuracy):

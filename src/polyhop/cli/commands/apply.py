@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from polyhop.cli import predictions
-from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, labels_in, tell
+from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, tell
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.cli.resources import Device, Memory, Scheduler, read_within, resources
 from polyhop.cli.terminal import showing_progress
+from polyhop.errors import InputError
 from polyhop.files import check_outputs
 
 if TYPE_CHECKING:
-    from polyhop.models.base import NodeClassifier
+    from polyhop.models.base import NodeModel
 
 
 @reads_inputs
@@ -32,7 +33,6 @@ def apply(
     The files are read as predict read its own, known labels included, unless an option says otherwise.
     """
     from polyhop.io import check_table_name
-    from polyhop.models.auto import AutoPolyGNN
     from polyhop.models.storage import load
 
     check_table_name(out)
@@ -42,27 +42,36 @@ def apply(
     columns = None if "columns" in plan.get("nodes", ()) else _columns(estimator)
 
     with showing_progress(), resources(memory, scheduler, device) as options:
-        data = read_within(inputs, options, plan=plan, columns=columns, classes=estimator.classes_)
-        known = labels_in(data, "train", "validation")
-        probabilities = estimator.set_params(**options).predict_proba(
-            data.features, graph=data.graph, y=known
-        )
+        data = read_within(inputs, options, plan=plan, columns=columns, **_target(estimator, inputs))
+        known = data.labels_in("train", "validation")
+        predict = getattr(estimator.set_params(**options), "predict_proba", estimator.predict)
+        found = predict(data.features, data.graph, known)
         unreached = None
-        if isinstance(estimator, AutoPolyGNN):
+        if hasattr(estimator, "unreached"):
             unreached = estimator.unreached(data.features, data.graph, known)
-        notes = predictions.write_predictions(data, estimator, probabilities, unreached, out)
+        notes = predictions.write_predictions(data, estimator, found, unreached, out)
 
     predictions.tell_inputs(data)
     tell("Model", estimator.description_)
-    predictions.tell_test_score(data, estimator, probabilities)
+    predictions.tell_test_score(data, estimator, found)
     tell("Wrote", str(out), *notes)
 
 
-def _columns(estimator: NodeClassifier) -> dict[str, str] | None:
+def _target(estimator: Any, inputs: Inputs) -> dict[str, Any]:
+    """Labels are read as the kind that the model predicts."""
+    if inputs.task not in (None, estimator.task_):
+        raise InputError(
+            f"The model was fitted with --task {estimator.task_}. Leave --task out, or fit again."
+        )
+    return {"task": estimator.task_, "classes": getattr(estimator, "classes_", None)}
+
+
+def _columns(estimator: NodeModel) -> dict[str, str] | None:
     """The columns of a model whose plan lacks them, with their types; None if it was fitted on an array."""
     if estimator.encoder_ is None:
         return {}
     columns = estimator.encoder_.columns
     if columns.numeric is None:
         return None
-    return dict.fromkeys(columns.numeric, "number") | dict.fromkeys(columns.levels, "category")
+    kinds = {"number": columns.numeric, "category": columns.levels, "text": columns.texts}
+    return {name: kind for kind, names in kinds.items() for name in names}

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from polyhop.cli.predictions import check_task
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.files import check_outputs
 
@@ -44,7 +43,7 @@ def diagnose(
 
     check_outputs([report], inputs.paths)
     with showing_progress():
-        check_task(data := inputs.read())
+        data = inputs.read()
         result = diagnose_dataset(
             data, max_depth=max_depth, operator=operator, direction=direction, seed=seed
         )
@@ -87,9 +86,9 @@ def _show(result: Diagnosis, scenarios: Sequence[Scenario]) -> None:
     say()
     for line in wording.explanation(result):
         say(line)
-    if result.has_features:
+    if result.has_snr:
         table(wording.noise_table(result))
-    if len(result.classes) > 2:
+    if result.has_snr and len(result.classes) > 2:
         table(wording.pair_table(result))
     table(wording.audit_table(result.audit))
     if result.model:

@@ -9,7 +9,7 @@ import typer
 
 from polyhop.cli import predictions
 from polyhop.cli.commands.diagnose import title
-from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, labels_in, tell
+from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, tell
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.cli.resources import Device, Memory, Scheduler, read_within, resources
 from polyhop.cli.terminal import showing_progress
@@ -18,7 +18,6 @@ from polyhop.files import check_outputs
 
 if TYPE_CHECKING:
     from polyhop.dataset import Dataset
-    from polyhop.models.base import NodeClassifier
 
 METRICS = "accuracy, balanced_accuracy, roc_auc, average_precision or log_loss"
 SOURCES = 4
@@ -49,7 +48,7 @@ def predict(
     scheduler: Scheduler = None,
     device: Device = None,
 ) -> None:
-    """Predict a label and probabilities for every node."""
+    """Predict a class, a number or tags for every node."""
     from polyhop.io import check_table_name
 
     check_table_name(out)
@@ -60,14 +59,14 @@ def predict(
         "head": head,
         "class_weight": "balanced" if balanced else None,
     }
-    estimator = _estimator(model, {"auto": {"metric": metric}, "linear": linear})
+    settings = _settings(model, {"auto": {"metric": metric}, "linear": linear})
 
     with showing_progress(), resources(memory, scheduler, device) as options:
         data = read_within(inputs, options)
-        _fit(estimator.set_params(**options), data)
-        probabilities = estimator.label_distributions_
+        estimator = _fit(model, settings | options, data)
+        found = estimator.transduction_ if data.task == "number" else estimator.label_distributions_
         unreached = getattr(estimator, "unreached_", None)
-        notes = predictions.write_predictions(data, estimator, probabilities, unreached, out)
+        notes = predictions.write_predictions(data, estimator, found, unreached, out)
         if save:
             estimator.reading_ = data.plan
             estimator.save(save)
@@ -81,13 +80,11 @@ def predict(
     if shares := list(getattr(estimator, "contributions_", {}).items())[:SOURCES]:
         tell("Uses", ", ".join(f"{name} {share:.0%}" for name, share in shares))
     tell("Expect", f"{estimator.estimate_} on unseen nodes")
-    predictions.tell_test_score(data, estimator, probabilities)
+    predictions.tell_test_score(data, estimator, found)
     tell("Wrote", ", ".join(str(path) for path in (out, save, report) if path), *notes)
 
 
-def _estimator(model: str, settings: dict[str, dict[str, Any]]) -> NodeClassifier:
-    import polyhop as ph
-
+def _settings(model: str, settings: dict[str, dict[str, Any]]) -> dict[str, Any]:
     check_choice("--model", model, settings)
     given = {
         kind: {key: value for key, value in own.items() if value is not None}
@@ -99,17 +96,25 @@ def _estimator(model: str, settings: dict[str, dict[str, Any]]) -> NodeClassifie
             raise InputError(
                 f"--{flag} is a setting of the {kind} model. Add --model {kind}, or leave it out."
             )
-    estimator: NodeClassifier = (ph.AutoPolyGNN if model == "auto" else ph.PolyGNN)(**given[model])
-    return estimator
+    return given[model]
 
 
-def _fit(estimator: Any, data: Dataset) -> None:
+def _fit(model: str, settings: dict[str, Any], data: Dataset) -> Any:
     """Fit on every label or, given a split, on its training rows, with its validation rows as judges."""
+    import polyhop as ph
+
     if data.labels is None:
         raise InputError(
             "No labels were named. Give their column as --label COLUMN, or a file as --labels FILE."
         )
     validation = None if data.split is None or "validation" not in data.split else data.split == "validation"
-    estimator.fit(
-        data.features, labels_in(data, "train", "validation"), graph=data.graph, validation=validation
+    name = ("AutoPolyGNN" if model == "auto" else "PolyGNN") + "Regressor" * (data.task == "number")
+    for key in settings.keys() - getattr(ph, name)().get_params():
+        flag = key.replace("class_weight", "balanced")
+        raise InputError(
+            f"The labels are numbers, and --{flag} is for classes. Leave it out, or add --task class."
+        )
+    estimator = getattr(ph, name)(**settings)
+    return estimator.fit(
+        data.features, data.labels_in("train", "validation"), data.graph, validation=validation
     )

@@ -1,5 +1,5 @@
-"""The automatic model: ridge channels, rounds of label passing and trees, each kept only if it helps."""
+"""The automatic models, and the learner behind them."""
 
-from polyhop.models.auto.estimator import AutoPolyGNN
+from polyhop.models.auto.estimator import AutoPolyGNN, AutoPolyGNNRegressor
 
-__all__ = ["AutoPolyGNN"]
+__all__ = ["AutoPolyGNN", "AutoPolyGNNRegressor"]

@@ -1,49 +1,171 @@
-"""The automatic Poly-GNN."""
+"""The automatic Poly-GNN, for classes, tags and numbers."""
 
 from __future__ import annotations
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from polyhop.errors import InputError, check_choice
 from polyhop.features import Encoder
 from polyhop.graph import Graph, GraphLike
-from polyhop.models.auto.evidence import Layout
-from polyhop.models.auto.judge import decide
-from polyhop.models.auto.search import search
-from polyhop.models.auto.stack import USE_LINEAR, Stack
-from polyhop.models.auto.views import Views
-from polyhop.models.base import NodeClassifier, Problem
-from polyhop.models.blas import serial_blas
-from polyhop.models.labels import Labels, node_mask
+from polyhop.models.auto import learner
+from polyhop.models.auto.evidence import UNLIMITED, USE_LINEAR, Evidence, Layout
+from polyhop.models.auto.learner import Model
+from polyhop.models.base import NodeModel, Problem
+from polyhop.models.outputs import NodeClassifier, NodeRegressor
 from polyhop.models.scores import METRICS
+from polyhop.models.targets import CLASS, NUMBER, Target
 from polyhop.scale.sources import size_of
 from polyhop.scale.streaming import is_stored
-from polyhop.types import Array, Matrix
+from polyhop.types import Array, Matrix, StrPath
 
-MAX_NARROW = 32
-"""Columns that are averaged over neighbours one by one."""
-MAX_WIDE = 256
-"""Columns that trees see."""
-MAX_PRODUCTS = 64
+NAMED = 3
+"""Sources that the description names."""
+SPARSER = 0.5
+"""With less than this share of the fitted density of labels, the blind model has a say."""
 
 
-class AutoPolyGNN(NodeClassifier):
-    """The most accurate model, with nothing to tune.
+class _Automatic(NodeModel):
+    """The learner on all its sources. `blind_` is a second fit that reads no labels, made on first use."""
 
-    Ridge regressions on a few polynomial filters of the features give the first class scores. Stages then
-    correct them: by each node's degree and surroundings, by rounds in which neighbours pass on their labels
-    and beliefs, and by boosted trees. A stage is kept only if it lowers the log loss of held-out nodes. While
-    a node is learned from or scored, its label is hidden from everything that is computed for it.
+    _saved: ClassVar[tuple[str, ...]] = (
+        "layout_",
+        "model_",
+        "blind_",
+        "density_",
+        "contributions_",
+        "losses_",
+    )
+    seed: int
+    layout_: Layout
+    model_: Model
+    blind_: Model | None
+    density_: float
+    contributions_: dict[str, float]
+    losses_: dict[str, float]
+    _pending: tuple[Problem, Target | None] | None = None
+
+    def fit(self, X: Any, y: Any, graph: GraphLike | None = None, validation: Any = None) -> Self:
+        """Learn from the labeled nodes, and predict for all.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or None
+            One row per node. A frame that carries ids is matched by id.
+        y : sequence, series or mapping
+            The known labels. Tags are a table of 0, 1 and NaN, or a list of names for each node.
+        graph : Graph, or anything that it takes
+            Without one, the model uses the features alone.
+        validation : mask, optional
+            The labels under the mask help to choose among candidates, and give `estimate_`. They fit
+            nothing, and no node sees them.
+        """
+        if not isinstance(self.seed, Integral) or self.seed < 0:
+            raise InputError(f"seed must be a whole number from 0 up; got {self.seed!r}.")
+        problem, aside = self._begin(X, y, graph, validation)
+        target = problem.target
+        metric, class_weights = self._metric(target)
+        self.layout_ = Layout.of(problem.graph, problem.features, len(target))
+        evidence = self._evidence(problem)
+        fit = learner.fit(evidence, target, aside, UNLIMITED, int(self.seed))
+        self.model_, self.blind_, self.density_ = fit.model, None, len(target) / target.n_nodes
+        self._pending = (problem, aside) if fit.model.reads_labels else None
+        self.contributions_, self.losses_ = fit.contributions, fit.losses
+        self.description_, self.estimate_ = self._describe(), fit.held.estimate(metric, class_weights)
+        self.unreached_ = self._unreached(problem)
+        self._finish(problem, in_precision_of(problem, fit.finish()), fit.held.target, fit.held.replayed())
+        return self
+
+    def unreached(self, X: Any = None, graph: GraphLike | None = None, y: Any = None) -> Array:
+        """`unreached_` for any graph. The parameters are those of `predict`."""
+        _, problem, order = self._problem(X, graph, y)
+        return self._unreached(problem)[slice(None) if order is None else np.argsort(order)]
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted model, with its feature encoding, to one file that `polyhop.load` reads."""
+        self._check_fitted("estimate_")
+        self._blind()
+        super().save(path)
+
+    def _in_chunks(self, X: Any) -> bool:
+        """Refuse features that cannot be held in memory, before any is read."""
+        size = X.shape[0] * X.shape[1] * X.dtype.itemsize if is_stored(X) else size_of(X)
+        self._engine.budget.require(size, "The automatic model", USE_LINEAR)
+        return super()._in_chunks(X)
+
+    def _evidence(self, problem: Problem) -> Evidence:
+        blocks = self.encoder_.blocks if self.encoder_ else []
+        return Evidence(self.layout_, problem.graph, problem.features, blocks, self._engine)
+
+    @property
+    def _reads_labels(self) -> bool:
+        return self.model_.reads_labels
+
+    def _blind(self) -> Model | None:
+        if self._pending:
+            problem, aside = self._pending
+            fit = learner.fit(
+                self._evidence(problem), problem.target, aside, UNLIMITED, int(self.seed), blind=True
+            )
+            self.blind_, self._pending = fit.model, None
+        return self.blind_
+
+    def _predictions(self, problem: Problem) -> Array:
+        evidence, target = self._evidence(problem), problem.target
+        if len(target) >= SPARSER * self.density_ * target.n_nodes or not (blind := self._blind()):
+            return in_precision_of(problem, self.model_.predict(evidence, target))
+        found = blind.predict(evidence, target.take(slice(0)))
+        if len(target):  # Weigh the two by the likelihood of the few labels that there are.
+            other = self.model_.predict(evidence, target)
+            first, second = (target.losses(each[target.rows]).sum() + 1e-9 for each in (found, other))
+            lead = len(target) / 2 * np.log(first / second) if target.kind == NUMBER else first - second
+            found += (other - found) * np.float32(0.5 + np.tanh(lead / 2) / 2)
+        return in_precision_of(problem, found)
+
+    def _unreached(self, problem: Problem) -> Array:
+        reached = np.zeros(problem.graph.n_nodes, bool)
+        if self.encoder_:
+            reached = _has_values(self.encoder_, problem.features)
+        if reached.all():
+            return ~reached
+        evidence = self._evidence(problem)
+        for _ in range(self.layout_.hops if reached.any() else 0):
+            reached |= evidence.smoothing @ reached.astype(np.float32) > 0
+        return ~(reached | _connected(evidence.undirected, problem.target.rows))
+
+    def _describe(self) -> str:
+        used = {name.split(", ")[0] for name in (*self.model_.carried.terms, *self.model_.tied.sources)}
+        names = [name for name in self.contributions_ if name.split(", ")[0] in used]
+        more = f" and {len(names) - NAMED} more" * (len(names) > NAMED)
+        rounds = len(self.model_.heads) - 1
+        parts = [f"kernel regression on {', '.join(names[:NAMED])}{more}"] if names else []
+        parts += [f"{rounds} round{'s' * (rounds > 1)} of label passing"] * (rounds > 0)
+        parts += ["boosted trees"] * bool(self.model_.trees)
+        return "; then ".join(parts) or "a constant guess"
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        if len(self.layout_.center) != (len(self.encoder_.names) if self.encoder_ else 0):
+            raise ValueError("its sources do not match its features")
+        for model in filter(None, (self.model_, self.blind_)):
+            model.check(self._width)
+
+
+class AutoPolyGNN(_Automatic, NodeClassifier):
+    """The most accurate model of classes or tags, with nothing to tune.
+
+    One kernel regression weighs every source of evidence: features near and far, whom a node links to, and
+    where it lies in the graph. Rounds of label passing and boosted trees then correct it, where held-out
+    nodes gain from them. The prediction for a labeled node is a guess that was made without its label.
 
     Parameters
     ----------
     metric : {"accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"}, optional
-        What `estimate_` reports, and what no stage may make worse. With ``"balanced_accuracy"``, `predict`
-        treats the classes as equally important; the probabilities stay those of the data. By default log
-        loss alone chooses, which serves both accuracy and ranking, and accuracy is reported.
+        What `estimate_` reports: by default accuracy or, for tags, average precision. With
+        ``"balanced_accuracy"``, `predict` treats the classes as equally important; the probabilities stay
+        those of the data.
     seed : int, default 0
         Deals the labeled nodes into folds, and seeds the trees.
     unlabeled, memory, client, device
@@ -52,9 +174,9 @@ class AutoPolyGNN(NodeClassifier):
     Attributes
     ----------
     contributions_ : dict
-        How far each channel and hop moves the class scores, as shares that add up to 1, largest first.
+        How far each source moves the scores, as shares that add up to 1, largest first.
     losses_ : dict
-        The held-out log loss after each stage that was kept.
+        The held-out loss after each stage that was kept.
     unreached_ : boolean array
         The nodes of the fitted graph that have neither features nor a label within reach.
 
@@ -64,14 +186,9 @@ class AutoPolyGNN(NodeClassifier):
     --------
     >>> graph = Graph.from_edges([0, 0, 1, 2, 3, 4, 4, 5, 6], [1, 2, 2, 3, 4, 5, 6, 6, 7])
     >>> y = ["up", "up", None, None, None, "down", "down", None]
-    >>> AutoPolyGNN().fit(None, y, graph=graph).transduction_.tolist()
-    ['up', 'up', 'up', 'up', 'down', 'down', 'down', 'down']
+    >>> AutoPolyGNN().fit(None, y, graph=graph).transduction_[[2, 7]].tolist()
+    ['up', 'down']
     """
-
-    _saved = (*NodeClassifier._saved, "stack_", "contributions_", "losses_")
-    stack_: Stack
-    contributions_: dict[str, float]
-    losses_: dict[str, float]
 
     def __init__(
         self,
@@ -90,141 +207,56 @@ class AutoPolyGNN(NodeClassifier):
         self.client = client
         self.device = device
 
-    def fit(self, X: Any, y: Any, graph: GraphLike | None = None, validation: Any = None) -> Self:
-        """Learn from the labeled nodes, and predict for all.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, data frame or None
-            One row per node. A frame that carries ids is matched by id.
-        y : sequence, series or mapping
-            The known labels.
-        graph : Graph, or anything that it takes
-            Without one, the model uses the features alone.
-        validation : mask, optional
-            The labels under the mask help to choose among candidates, and give `estimate_`. They fit
-            nothing, and no node sees them.
-        """
-        if self.metric is not None:
-            check_choice("metric", self.metric, METRICS)
-        if not isinstance(self.seed, Integral) or self.seed < 0:
-            raise InputError(f"seed must be a whole number from 0 up; got {self.seed!r}.")
-        prepared, features, labels = self._begin(X, y, graph, validation=validation)
-        labels, aside = _split(prepared, labels, validation)
-        self._fitted_on = None if graph is None else prepared, labels
-
-        views, single = Views(prepared, self._engine), _single_precision(features)
-        layout = self._layout(views, single, labels)
-        with serial_blas():
-            outcome = search(layout, views, single, labels, aside, self.metric, int(self.seed))
-        self.stack_, self.contributions_, self.losses_ = outcome.stack, outcome.contributions, outcome.losses
-        self.description_, self.estimate_ = self._describe(), outcome.estimate
-        self.unreached_ = self._unreached(Problem(prepared, features, labels), views)
-        self._finish(_in_precision_of(features, outcome.probabilities))
-        return self
-
-    def unreached(self, X: Any = None, graph: GraphLike | None = None, y: Any = None) -> Array:
-        """`unreached_` for any graph. The parameters are those of `predict_proba`."""
-        self._check_fitted("estimate_")
-        problem = self._problem(X, graph, y)
-        return self._unreached(problem, Views(problem.graph, self._engine))
-
-    def _in_chunks(self, X: Any) -> bool:
-        """Refuse features that cannot be held in memory, before any is read."""
-        size = X.shape[0] * X.shape[1] * X.dtype.itemsize if is_stored(X) else size_of(X)
-        self._engine.budget.require(size, "The automatic model", USE_LINEAR)
-        return super()._in_chunks(X)
-
-    def _layout(self, views: Views, X: Matrix | None, labels: Labels) -> Layout:
-        encoder, counts, known = self.encoder_, labels.counts + 0.5, len(labels.rows)
-        words = len(encoder.words.columns) if encoder and encoder.words else 0
-        columns = np.arange(words, 0 if X is None else X.shape[1])[:MAX_WIDE]
-        cut = MAX_NARROW if encoder and encoder.columns.n_numeric - words <= MAX_NARROW else 0
-        label_depth = depth = views.depth(known) if views.directions else 0
-        if X is None:
-            label_depth = views.label_depth(labels.codes >= 0, depth)
-        return Layout(
-            prior=(counts / counts.sum()).astype(np.float32),
-            directions=views.directions,
-            weighted=views.graph.weighted,
-            words=words > 0,
-            narrow=columns[:cut],
-            wide=columns[cut:],
-            products=0 < len(columns[:cut]) * (len(counts) - 1) <= MAX_PRODUCTS,
-            depth=depth,
-            label_depth=label_depth,
-            density=known / len(labels.codes),
-        )
-
-    def _probabilities(self, problem: Problem) -> Array:
-        views = Views(problem.graph, self._engine)
-        with serial_blas():
-            found = self.stack_.probabilities(
-                views, _single_precision(problem.features), self._known(problem)
-            )
-        return _in_precision_of(problem.features, found)
-
-    def _known(self, problem: Problem) -> Labels:
-        return problem.labels or Labels(self.classes_, np.full(problem.graph.n_nodes, -1))
-
-    def _decide(self, probabilities: Array) -> Array:
-        return decide(probabilities, self.stack_.layout.prior, self.metric)
-
-    def _unreached(self, problem: Problem, views: Views) -> Array:
-        layout = self.stack_.layout
-        reached = np.zeros(problem.graph.n_nodes, bool)
-        if self.encoder_:
-            reached = views.reach(_has_values(self.encoder_, problem.features), layout.depth)
-        if not reached.all():
-            reached |= views.reach(self._known(problem).codes >= 0, layout.label_depth)
-        return ~reached
-
-    def _describe(self) -> str:
-        kept = list(self.losses_)
-        names = [channel.filter.name for channel in self.stack_.channels]
-        rounds = sum(name.startswith("round") for name in kept)
-        parts = [f"ridge on {', '.join(names)}"] if names else []
-        parts += ["node profiles"] * ("profiles" in kept)
-        parts += [f"{rounds} round{'s' * (rounds > 1)} of label passing"] * (rounds > 0)
-        parts += ["boosted trees"] * ("trees" in kept)
-        return "; then ".join(parts) or "the class shares alone"
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        if not isinstance(self.stack_, Stack) or self.stack_.bias.shape != self.classes_.shape:
-            raise ValueError("its stages do not match its classes")
+    def _metric(self, target: Target) -> tuple[str, Array | None]:
+        metric = METRICS[target.kind][0] if self.metric is None else self.metric
+        check_choice("metric" if target.kind == CLASS else "For tags, metric", metric, METRICS[target.kind])
+        if metric == "balanced_accuracy":
+            self.class_weight_ = target.balance
+        return metric, self.class_weight_
 
 
-def _split(graph: Graph, labels: Labels, validation: Any) -> tuple[Labels, Labels]:
-    """The labels that fit, and those that only choose."""
-    aside = (
-        np.zeros(graph.n_nodes, bool) if validation is None else node_mask(validation, graph, "validation")
-    )
-    training, choosing = labels.only(~aside), labels.only(aside)
-    if np.count_nonzero(training.counts) < 2:
-        raise InputError(
-            "Only one class or none is left to train on, outside the validation mask. "
-            "Keep labels of at least two classes for training."
-        )
-    if validation is not None and not len(choosing.rows):
-        raise InputError("No labeled node lies under the validation mask. Label some, or leave it out.")
-    return training, choosing
+class AutoPolyGNNRegressor(_Automatic, NodeRegressor):
+    """The learner of `AutoPolyGNN`, for numbers. `y` is NaN where it is unknown.
+
+    `transduction_` has a value for each node, `interval_` its 90% interval, and `estimate_` the R² to expect.
+
+    Examples
+    --------
+    >>> path, y = Graph.from_edges(range(100), range(1, 101)), np.arange(101.0)
+    >>> model = AutoPolyGNNRegressor().fit(None, np.where(y % 3, np.nan, y), graph=path)
+    >>> bool(abs(model.transduction_[50] - 50) < 3)
+    True
+    """
+
+    def __init__(
+        self, *, seed: int = 0, memory: float | str | None = None, client: Any = None, device: Any = None
+    ) -> None:
+        self.seed = seed
+        self.memory = memory
+        self.client = client
+        self.device = device
 
 
 def _has_values(encoder: Encoder, X: Matrix) -> Array:
     """Whether each encoded row holds anything but zeros and the marks of gaps."""
     levels = [level != "" for levels in encoder.columns.levels.values() for level in levels]
-    telling = np.array([True] * encoder.columns.n_numeric + [False] * len(encoder.gaps) + levels)
-    return np.asarray((X != 0) @ telling)
+    values = X.shape[1] - len(encoder.gaps) - len(levels)
+    return np.asarray((X != 0) @ np.array([True] * values + [False] * len(encoder.gaps) + levels))
 
 
-def _single_precision(X: Matrix | None) -> Matrix | None:
-    return None if X is None else X.astype(np.float32, copy=False)
+def _connected(undirected: Graph, nodes: Array) -> Array:
+    """Whether a path leads from each node to one of `nodes`."""
+    from scipy.sparse.csgraph import connected_components
+
+    component = connected_components(undirected.to_scipy(), connection="strong")[1]
+    return np.isin(component, component[nodes], kind="table")
 
 
-def _in_precision_of(X: Matrix | None, probabilities: Array) -> Array:
-    if X is not None and X.dtype == np.float32:
-        return probabilities
-    wide = probabilities.astype(np.float64)
-    wide /= wide.sum(axis=1, keepdims=True)
+def in_precision_of(problem: Problem, predictions: Array) -> Array:
+    """`predictions` in float32 if the features are, and otherwise in float64."""
+    if problem.features is not None and problem.features.dtype == np.float32:
+        return predictions
+    wide = predictions.astype(np.float64)
+    if problem.target.kind == CLASS:
+        wide /= wide.sum(axis=1, keepdims=True)
     return wide

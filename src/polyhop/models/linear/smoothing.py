@@ -9,7 +9,6 @@ import numpy as np
 
 from polyhop.graph import Graph, Operator
 from polyhop.kernels.csr import CSR
-from polyhop.models.storage import storable
 from polyhop.propagation import Engine
 from polyhop.types import Array
 
@@ -17,7 +16,6 @@ MAX_GROWTH = 1e6
 """Powers of the raw adjacency matrix that grow or shrink by more than this are rescaled."""
 
 
-@storable
 @dataclass(frozen=True)
 class Smoothing:
     """``p(S) = sum_k coefficients[k] (S / divisor)^k``, where S is the named operator of a graph."""

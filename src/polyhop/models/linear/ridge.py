@@ -1,4 +1,4 @@
-"""Ridge regression on class indicators, for every strength at once, with exact leave-one-out scores."""
+"""Ridge regression for every strength at once, with exact leave-one-out scores."""
 
 from __future__ import annotations
 

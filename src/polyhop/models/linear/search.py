@@ -1,4 +1,4 @@
-"""Fit a linear classifier on ``p(S) X`` with as little propagation as will do, and choose its depth."""
+"""Fit a linear model on ``p(S) X`` with as little propagation as will do, and choose its depth."""
 
 from __future__ import annotations
 
@@ -12,10 +12,13 @@ from scipy import sparse
 from polyhop import filters
 from polyhop.graph import Graph, Operator
 from polyhop.models.blas import as_operator, product
-from polyhop.models.heads import PATIENCE, Design, Head, choose, fit_iteratively, fit_ridge
-from polyhop.models.ridge import Linear
-from polyhop.models.selection import Task
-from polyhop.models.smoothing import Smoothing
+from polyhop.models.folds import Folds
+from polyhop.models.linear.candidates import PATIENCE, Candidate, Task
+from polyhop.models.linear.ridge import Linear
+from polyhop.models.linear.smoothing import Smoothing
+from polyhop.models.linear.solvers import Features, fit_iteratively, fit_ridge
+from polyhop.models.spreading import spread_labels
+from polyhop.models.targets import Target
 from polyhop.progress import report, track
 from polyhop.propagation import Engine
 from polyhop.scale.sources import LARGE
@@ -36,7 +39,7 @@ class Fit:
     """The scores ``p(S) (X W + shift) + b``, where `head` holds W and b."""
 
     smoothing: Smoothing
-    head: Head
+    head: Candidate
     shift: Array
     scores: Array | None = None
     """``p(S) (X W + shift)`` for every node, if the fit came by it cheaply."""
@@ -59,24 +62,24 @@ def fit_features(
     alpha: float | None,
 ) -> Fit:
     """Fit on ``p(S) X``. With `search`, p is the best power of S up to the depth of `smoothing`."""
-    (n, d), rows, rough = X.shape, task.scored_rows, None
+    (n, d), rows = X.shape, task.rows
     S = smoothing.matrix(graph, X.dtype, engine)
     # Raw hops multiply a column's mean by the degree, which drowns the signal.
     mean = np.sum(engine.scan(X, _column_sums), axis=0) / n if smoothing.operator == "raw" else np.zeros(d)
     if sparse.issparse(X) and (n * d > MAX_DENSE_CELLS or not engine.fits(4 * n * d * X.dtype.itemsize)):
         if search:
-            smoothing, rough = _choose_depth(engine, S, sketch(X, mean, engine), task, smoothing, alpha)
-        design = _implicit_design(engine, S, X, mean, smoothing.coefficients, rows)
-        head = _after(rough, fit_iteratively(design, task, logistic, alpha))
+            smoothing, _ = _choose_depth(engine, S, sketch(X, mean, engine), task, smoothing, alpha)
+        features = _implicit_features(engine, S, X, mean, smoothing.coefficients, rows)
+        head = fit_iteratively(features, task, logistic, alpha)
         return Fit(smoothing, head, -mean @ head.linear.coef)
 
     X = X.toarray() if sparse.issparse(X) else X
     if mean.any():
         X = engine.map_rows(X, partial(np.add, -mean.astype(X.dtype)))
-    closed_form = min(len(task.train.rows), d) <= MAX_EIGENVALUES
+    closed_form = min(len(task.target), d) <= MAX_EIGENVALUES
     if search:
-        features = X if closed_form else sketch(X, np.zeros(d), engine)
-        smoothing, rough = _choose_depth(engine, S, features, task, smoothing, alpha)
+        narrow = X if closed_form else sketch(X, np.zeros(d), engine)
+        smoothing, rough = _choose_depth(engine, S, narrow, task, smoothing, alpha)
         if closed_form and not logistic:
             return Fit(smoothing, rough, -mean @ rough.linear.coef)
     # The hop before the last serves twice: for the labeled rows now, and for every node's scores after.
@@ -87,13 +90,39 @@ def fit_features(
     if closed_form and not logistic:
         head = fit_ridge(H, task, alpha)
     else:
-        head = _after(rough, fit_iteratively(Design.of(H), task, logistic, alpha))
+        head = fit_iteratively(Features.of(H), task, logistic, alpha)
     del H
     coef = head.linear.coef
     scores = (
-        scores_of(engine, S, X, Linear(coef, np.zeros(task.n_classes)), filters.sgc(1)) if reuse else None
+        scores_of(engine, S, X, Linear(coef, np.zeros(task.target.width)), filters.sgc(1)) if reuse else None
     )
     return Fit(smoothing, head, -mean @ coef, scores)
+
+
+def fit_labels(engine: Engine, graph: Graph, task: Task, smoothing: Smoothing, search: bool) -> Fit:
+    """Score each node by its `label_means`. With `search`, p is the mean of the best number of hops."""
+    S, held, folds = smoothing.matrix(graph, np.float32, engine), task.held, task.folds
+    identity = Linear(np.eye(task.target.width), np.zeros(task.target.width))
+
+    def judge(coefficients: Array) -> Candidate:
+        polynomial = partial(engine.polynomial, S, coefficients=coefficients, rows=held.target.rows)
+        scores = spread_labels(polynomial, folds, folds.means)[np.arange(len(held.fold)), held.fold]
+        return task.candidate(identity, 0, scores, exact=False)
+
+    def mean_of_hops(depth: int) -> Array:
+        return filters.s2gc(depth, alpha=0) if depth else filters.sgc(0)
+
+    if not search:
+        return Fit(smoothing, task.choose([judge(smoothing.coefficients)])[1], identity.intercept)
+    depths = depths_to_try(smoothing.depth)[1:] or [0]
+    depth, head = _best_depth(depths, (judge(mean_of_hops(k)) for k in depths), task)
+    return Fit(replace(smoothing, coefficients=mean_of_hops(depth)), head, identity.intercept)
+
+
+def label_means(engine: Engine, S: Operator, target: Target, coefficients: Array) -> Array:
+    """The mean of the labels that reach each node through ``p(S)``, less the mean of all the labels."""
+    whole = Folds.whole(replace(target, weights=np.ones(len(target))))
+    return spread_labels(partial(engine.polynomial, S, coefficients=coefficients), whole, whole.means)[:, 0]
 
 
 def scores_of(engine: Engine, S: Operator, X: Matrix, linear: Linear, coefficients: Array) -> Array:
@@ -101,11 +130,6 @@ def scores_of(engine: Engine, S: Operator, X: Matrix, linear: Linear, coefficien
     if X.shape[1] < len(linear.intercept) and _has_room(engine, X) and not linear.intercept.any():
         return linear(engine.polynomial(S, X, coefficients))
     return np.asarray(engine.polynomial(S, engine.map_rows(X, linear), coefficients))
-
-
-def _after(rough: Head | None, head: Head) -> Head:
-    """`head`, counting among its rivals those of the `rough` fit that chose its depth."""
-    return replace(head, rivals=head.rivals + rough.rivals) if rough else head
 
 
 def _has_room(engine: Engine, X: Matrix) -> bool:
@@ -120,18 +144,18 @@ def _column_sums(X: Matrix) -> Array:
 
 def _choose_depth(
     engine: Engine, S: Operator, X: Matrix, task: Task, smoothing: Smoothing, alpha: float | None
-) -> tuple[Smoothing, Head]:
+) -> tuple[Smoothing, Candidate]:
     depths = depths_to_try(smoothing.depth if task.can_judge else min(smoothing.depth, DEFAULT_DEPTH))
-    hops = engine.walk(S, X, depths, task.scored_rows)
-    depth, head = best_depth(depths, (fit_ridge(H, task, alpha) for H in hops), task)
+    hops = engine.walk(S, X, depths, task.rows)
+    depth, head = _best_depth(depths, (fit_ridge(H, task, alpha) for H in hops), task)
     return replace(smoothing, coefficients=filters.sgc(depth)), head
 
 
-def best_depth(depths: list[int], heads: Iterator[Head], task: Task) -> tuple[int, Head]:
+def _best_depth(depths: list[int], heads: Iterator[Candidate], task: Task) -> tuple[int, Candidate]:
     """The least of `depths` whose head is about the best; the last, if the labels are too few to tell."""
     if not task.can_judge:
-        return depths[-1], list(heads)[-1]
-    position, head = choose((next(heads) for _ in track(depths, STAGE)), PATIENCE)
+        return depths[-1], task.choose(list(heads)[-1:])[1]
+    position, head = task.choose((next(heads) for _ in track(depths, STAGE)), PATIENCE)
     report(STAGE, len(depths), len(depths))
     return depths[position], head
 
@@ -153,9 +177,9 @@ def _gram_times(W: Array, X: Matrix) -> Array:
     return np.asarray(X.T @ product(X, W))
 
 
-def _implicit_design(
+def _implicit_features(
     engine: Engine, S: Operator, X: Matrix, mean: Array, coefficients: Array, rows: Array
-) -> Design:
+) -> Features:
     """``p(S) (X - mean)`` at `rows`, never formed: each product propagates one column per class."""
     back, by_column = as_operator(S.to_scipy().T), as_operator(X.T)
 
@@ -168,4 +192,4 @@ def _implicit_design(
         spread = engine.polynomial(back, spread, coefficients)
         return np.asarray(by_column @ spread - np.outer(mean, spread.sum(axis=0)))
 
-    return Design(times, transposed_times, X.shape[1])
+    return Features(times, transposed_times, X.shape[1])
