@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -15,6 +17,7 @@ from polyhop.graph import ids
 from polyhop.graph.convert import EdgeList, edge_list, from_matrix, neighbor_edges
 from polyhop.graph.edges import MERGES, Merged, assemble, first_bad_weight, weight_error
 from polyhop.graph.operators import OPERATORS, Operator, build_operator, row_sums
+from polyhop.graph.relations import Relation
 from polyhop.kernels.csr import CSR, MAX_INDEX, frozen
 from polyhop.types import Array, Sparse
 
@@ -53,6 +56,7 @@ class Graph:
     _directed: bool | None
     _merged: Merged
     _operators: dict[tuple[object, ...], Operator]
+    _relations: tuple[Relation, ...] = ()
 
     def __init__(self, source: GraphLike, nodes: Any = None, weighted: bool = True) -> None:
         if isinstance(source, Graph):
@@ -179,6 +183,34 @@ class Graph:
         graph = cls.from_indices(edges.sources, edges.targets, edges.weights, nodes, directed)
         graph._directed, graph._nodes = edges.directed, None if edges.nodes is None else graph._nodes
         return graph
+
+    def with_relations(self, relations: Iterable[Relation]) -> Graph:
+        """This graph, with the kinds of link that make it up, their columns, and links to things."""
+        twin = copy.copy(self)
+        twin._relations = tuple(relations)
+        vars(twin).pop("whole", None)
+        return twin
+
+    @property
+    def relations(self) -> tuple[Relation, ...]:
+        """The links by kind. Empty if there is one kind, which has no columns and joins nodes to nodes."""
+        return self._relations
+
+    @cached_property
+    def whole(self) -> Graph:
+        """The graph that hops run on: after the nodes come the things that link two or more, joined both ways."""
+        blocks = []
+        for relation in (relation for relation in self._relations if relation.things is not None):
+            ends, shape = (relation.sources, relation.targets), (self.n_nodes, len(relation.things))  # type: ignore[arg-type]
+            B = sp.csc_array((np.ones(len(relation.sources), bool), ends), shape=shape)
+            blocks.append(B[:, np.diff(B.indptr) > 1])
+        if not blocks:
+            return self
+        B = sp.hstack(blocks)
+        A = sp.block_array([[self.to_scipy(), B], [B.T, None]], format="csr").sorted_indices()
+        return Graph.from_csr(
+            CSR(A.indptr, A.indices, A.data if self.weighted else None), None, self.directed
+        )
 
     @property
     def adjacency(self) -> CSR:
