@@ -36,3 +36,23 @@ def edges_of():
         return {(ids[i], ids[j]): w for i, j, w in entries if data.graph.directed or ids[i] <= ids[j]}
 
     return listing
+
+
+@pytest.fixture(scope="session")
+def rows_of():
+    """The rows of each relation of a data set, as pairs of ids."""
+
+    def listing(data):
+        nodes = data.graph.nodes
+        return {
+            own.name: [
+                *zip(
+                    nodes[own.sources],
+                    (nodes if own.things is None else own.things)[own.targets],
+                    strict=True,
+                )
+            ]
+            for own in data.graph.relations
+        }
+
+    return listing

@@ -51,7 +51,7 @@ def test_two_triangles(predict, folder, arguments, said):
 )
 def test_users_and_shops_are_numbered_apart(predict, arguments):
     done, table = predict("id-spaces", f"{arguments} --label tier")
-    assert "9 nodes (2 of them only link the others), 6 undirected edges, 1 isolated node" in done.out
+    assert "7 nodes, 0 undirected edges, 6 links to 2 things, 1 isolated node" in done.out
     assert table.user_id.tolist() == list("1234567")
     assert table.prediction[:6].tolist() == ["gold"] * 3 + ["basic"] * 3
 

@@ -56,6 +56,10 @@ def with_option(option, seed):
             options[option] = {"weight": "calls", "weighted": False, "directed": True, "merge": "sum"}[option]
         case "bipartite":
             options["bipartite"] = True
+        case "things":
+            options["things"] = "to"
+        case "relation":
+            edges, options["relation"] = edges.rename(columns={"weight": "value"}), "value"
         case "unknown":
             nodes, options["unknown"] = nodes[5:].reset_index(drop=True), ["drop", "add"][seed % 2]
         case "types" | "ignore":
@@ -173,7 +177,7 @@ def assert_same(data, other):
 
 
 def streamed(edges, nodes, **options):
-    return Inputs(Path(edges), Path(nodes)).read(stream=lambda: None, **options)
+    return Inputs([Path(edges)], Path(nodes)).read(stream=lambda: None, **options)
 
 
 @pytest.mark.parametrize("option", [name for name in OPTIONS if name not in LAYOUT])
@@ -190,7 +194,7 @@ def test_whole_streamed_and_in_memory_reads_agree(cli, option, seed):
         assert_same(whole, ph.read(edges, nodes, **given_now))
         assert_same(whole, ph.read(pl.from_pandas(edges), pl.from_pandas(nodes), **given_now))
         assert_same(whole, stream := streamed("e.parquet", "n.parquet", **given_now))
-    stays = option not in ("types", "decimal", "dates", "bipartite") and options.get("unknown") != "add"
+    stays = option not in ("types", "decimal", "dates") and options.get("unknown") != "add"
     assert isinstance(stream.features, Source) == stays
 
 
@@ -328,6 +332,6 @@ def test_a_plan_that_cannot_be_followed_is_refused(read, plan):
         read("0,1\n", plan=plan)
 
 
-def test_the_same_end_holds_the_things_next_time(read):
+def test_the_same_end_holds_the_things_next_time(read, rows_of):
     plan = read("a,b\n7,1\n8,2\n", "id\n1\n2\n", bipartite=True).plan
-    assert read("a,b\n1,2\n", "id\n1\n2\n", plan=plan).graph.nodes.tolist() == ["1", "2", "a:1"]
+    assert rows_of(read("a,b\n1,2\n", "id\n1\n2\n", plan=plan)) == {"edges": [(2, 1)]}

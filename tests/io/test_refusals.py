@@ -65,7 +65,7 @@ NUMBERS = "id,x\na,1.5\nb,2.5\nc,{}\n"
         (EDGES, NUMBERS.format('"3,5"'), {}, "line 4.*decimal mark"),
         (EDGES, "id,x\na,2020-01-01\nb,2020-02-31\nc,\n", {}, "line 3.*is no date"),
         (EDGES, "id,x\na,train\nb,holdout\nc,\n", {"split": "x"}, "line 3.*'holdout'"),
-        (EDGES, NUMBERS.format(1), {"types": {"x": "float"}}, "number, category, text, ignore"),
+        (EDGES, NUMBERS.format(1), {"types": {"x": "float"}}, "number, category, text, date, ignore"),
     ],
 )
 def test_faulty_tables(edges, nodes, options, message, read):

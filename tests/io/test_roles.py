@@ -152,13 +152,12 @@ BUYS = "1,6\n2,6\n3,2\n"
 @pytest.mark.parametrize(
     "header", ["user_id,item_id", "userId,movieId", "customer,store", "author_id,paper_id"]
 )
-def test_numbers_of_two_kinds_are_not_taken_for_one(header, read, edges_of):
+def test_numbers_of_two_kinds_are_not_taken_for_one(header, read, rows_of):
     with pytest.raises(ph.InputError, match=r"'2' is in both.*bipartite=False.*bipartite=True"):
         read(f"{header}\n{BUYS}")
-    thing = header.split(",")[1]
     data = read(f"{header}\n{BUYS}", bipartite=True)
-    assert set(edges_of(data)) == {("1", f"{thing}:6"), ("2", f"{thing}:6"), ("3", f"{thing}:2")}
-    assert data.listed.tolist() == [1, 2, 3]
+    assert rows_of(data) == {"edges": [(1, 6), (2, 6), (3, 2)]}
+    assert (data.graph.nodes.tolist(), data.graph.n_edges) == ([1, 2, 3], 0)
     assert read(f"{header}\n{BUYS}", bipartite=False).graph.n_nodes == 4
 
 
@@ -177,21 +176,15 @@ def test_numbers_of_one_kind_are_not_asked_about(header, read):
     assert read(f"{header}\n{BUYS}", edges_header=1).graph.nodes.tolist() == [1, 2, 3, 6]
 
 
-def test_the_node_table_may_describe_either_end(read, edges_of, file):
+def test_the_node_table_may_describe_either_end(read, rows_of, file):
     edges = ":START_ID(User),:END_ID(Shop)\n1,2\n2,2\n2,1\n"
     data = read(edges, "key:ID(Shop),x,y\n2,0.5,a\n1,1.5,b\n", label="y", directed=True)
-    assert set(edges_of(data)) == {("User:1", "2"), ("User:2", "2"), ("User:2", "1")}
-    assert (data.listed.tolist(), data.labels.tolist()) == ([2, 1], ["a", "b", None, None])
+    assert rows_of(data) == {"edges": [(2, 1), (2, 2), (1, 2)]}
+    assert (data.graph.nodes.tolist(), data.labels.tolist()) == ([2, 1], ["a", "b"])
     labeled = read(
         "user_id,item_id\n1,2\n2,1\n", labels=file("y.csv", "item_id,y\n1,a\n3,b\n"), bipartite=True
     )
-    assert dict(zip(labeled.graph.nodes, labeled.labels, strict=True)) == {
-        "1": "a",
-        "2": None,
-        "3": "b",
-        "user_id:1": None,
-        "user_id:2": None,
-    }
+    assert dict(zip(labeled.graph.nodes, labeled.labels, strict=True)) == {1: "a", 2: None, 3: "b"}
     with pytest.raises(ph.InputError, match=r"'Shop'.*'User'"):
         read(":START_ID(Shop),:END_ID(Shop)\n1,2\n", "key:ID(User)\n1\n2\n")
 

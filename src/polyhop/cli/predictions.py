@@ -71,7 +71,10 @@ def tell_inputs(data: Dataset) -> None:
     facts = [counted(graph.n_nodes, "node"), counted(graph.n_edges, f"{kind} edge")]
     if data.listed is not None:
         facts[0] += f" ({graph.n_nodes - len(data.listed):,} of them only link the others)"
-    if isolated := int(graph.isolated.sum()):
+    if things := [own for own in graph.relations if own.things is not None]:
+        count = counted(sum(len(own.things) for own in things if own.things is not None), "thing")
+        facts.append(f"{counted(sum(len(own.sources) for own in things), 'link')} to {count}")
+    if isolated := int(graph.whole.isolated[: graph.n_nodes].sum()):
         facts.append(counted(isolated, "isolated node"))
     facts.append(
         "no features" if data.features is None else counted(data.features.shape[1], "feature column")

@@ -22,9 +22,9 @@ class Inputs:
     """The files to read, and how. Most fields are the arguments of `polyhop.read` of the same name."""
 
     edges: Annotated[
-        Path,
+        list[Path],
         typer.Argument(
-            metavar="EDGES", help="A table of edges, or a Matrix Market, GraphML, GML, GEXF or .npz graph."
+            metavar="EDGES...", help="Tables of links, or Matrix Market, GraphML, GML, GEXF or .npz graphs."
         ),
     ]
     nodes: Annotated[Path | None, _option("FILE", "A table with one row per node.")] = None
@@ -37,9 +37,11 @@ class Inputs:
     task: Annotated[str | None, _option("class|number|tags", "Default: what the labels show.")] = None
     split: Annotated[str | None, _option("COLUMN", "Train, validation or test for each node.")] = None
     unlabeled: Annotated[list[str] | None, _option("VALUE", "Means unlabeled. Repeatable.")] = None
-    source: Annotated[str | None, _option("COLUMN", "Where each edge starts.")] = None
-    target: Annotated[str | None, _option("COLUMN", "Where each edge ends.")] = None
-    weight: Annotated[str | None, _option("COLUMN", "The weight of each edge.")] = None
+    source: Annotated[list[str] | None, _option("COLUMN", "Where each edge starts. Repeatable.")] = None
+    target: Annotated[list[str] | None, _option("COLUMN", "Where each edge ends. Repeatable.")] = None
+    weight: Annotated[list[str] | None, _option("COLUMN", "The weight of each edge. Repeatable.")] = None
+    relation: Annotated[list[str] | None, _option("COLUMN", "The type of each edge. Repeatable.")] = None
+    things: Annotated[list[str] | None, _option("COLUMN", "An end that only links nodes. Repeatable.")] = None
     weighted: Annotated[
         bool | None, _option("", "Insist on weights, or ignore them.", "--weighted/--unweighted")
     ] = None
@@ -56,7 +58,7 @@ class Inputs:
     unknown: Annotated[str | None, _option("error|drop|add", "Ids that NODES lacks. Default: error.")] = None
     types: Annotated[
         list[str] | None,
-        _option("COLUMN=TYPE", "Read a column as number, category or text. Repeatable.", "--type"),
+        _option("COLUMN=TYPE", "Read a column as number, category, text or date. Repeatable.", "--type"),
     ] = None
     ignore: Annotated[list[str] | None, _option("COLUMN", "Leave a column out. Repeatable.")] = None
     separator: Annotated[str | None, _option("CHARACTER", "Between cells; also tab or space.")] = None
@@ -73,7 +75,7 @@ class Inputs:
     @property
     def paths(self) -> list[Path]:
         """The files that are read, which no output may replace."""
-        return [path for path in (self.edges, self.nodes, self.labels, self.features) if path]
+        return [path for path in (*self.edges, self.nodes, self.labels, self.features) if path]
 
     def read(self, stream: Callable[[], None] | None = None, **settings: Any) -> Dataset:
         """As `polyhop.read`, with further `settings`. Notes and errors name options as they are typed."""
@@ -112,6 +114,8 @@ def _as_flags(message: str) -> str:
 
     def respell(found: re.Match[str]) -> str:
         name, value = found.groups()
+        if name == "types" and (ignored := re.fullmatch(r"\{(.*): 'ignore'\}", value)):
+            return f"--ignore {ignored[1]}"
         if name == "types":
             return "--type COLUMN=number|category|text"
         plain = re.fullmatch(r"'[-\w.,/]+'", value)  # Any other value needs its quotes in a shell too.
@@ -119,4 +123,4 @@ def _as_flags(message: str) -> str:
         return flag or f"--{name.replace('_', '-')} {value.strip(chr(39)) if plain else value}".rstrip()
 
     names = "|".join(field.name for field in fields(Inputs))
-    return re.sub(rf"`({names})=([^`]{{0,20}})`", respell, message)
+    return re.sub(rf"`({names})=([^`]{{0,80}})`", respell, message)

@@ -148,7 +148,7 @@ def _from_edge_index(ends: Array, weights: Any, nodes: Any, count: int | None) -
 
 def _from_frame(frame: Any, nodes: Any, weighted: bool) -> EdgeList:
     """The ends are those that `polyhop.read` finds. Weights are not guessed, as no note could say so."""
-    from polyhop.guess.ends import endpoints, two_kinds
+    from polyhop.guess.ends import clashing_number, endpoints, id_spaces_differ, kinds_in_doubt
     from polyhop.tables.frames import from_frame, from_values
     from polyhop.tables.ids import match
 
@@ -157,8 +157,10 @@ def _from_frame(frame: Any, nodes: Any, weighted: bool) -> EdgeList:
         ends = endpoints(
             table, None if nodes is None else lambda own: match(own, from_values(as_ids(nodes, "nodes"))) >= 0
         )
-        if two_kinds(table, ends):
+        if differ := id_spaces_differ(table, ends):
             raise InputError("The frame of edges joins two kinds of thing.")
+        if differ is None and (number := clashing_number(table, ends)) is not None:
+            raise kinds_in_doubt(table, ends, number)
     except InputError as error:
         raise InputError(
             f"{error} Those are options of polyhop.read. Or give the ends to Graph.from_edges."

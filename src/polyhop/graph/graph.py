@@ -17,7 +17,7 @@ from polyhop.graph import ids
 from polyhop.graph.convert import EdgeList, edge_list, from_matrix, neighbor_edges
 from polyhop.graph.edges import MERGES, Merged, assemble, first_bad_weight, weight_error
 from polyhop.graph.operators import OPERATORS, Operator, build_operator, row_sums
-from polyhop.graph.relations import Relation
+from polyhop.graph.relations import Relation, union
 from polyhop.kernels.csr import CSR, MAX_INDEX, frozen
 from polyhop.types import Array, Sparse
 
@@ -184,6 +184,15 @@ class Graph:
         graph._directed, graph._nodes = edges.directed, None if edges.nodes is None else graph._nodes
         return graph
 
+    @classmethod
+    def from_relations(cls, relations: Iterable[Relation], nodes: Array, merge: str = "max") -> Graph:
+        """The union of sound relations, which it keeps unless they are one kind of bare link."""
+        first, *others = kept = tuple(relations)
+        adjacency, directed, merged = union(kept, len(nodes), merge)
+        graph = cls.__new__(cls)._hold(adjacency, nodes, directed, merged)
+        bare = first.things is None and first.columns is None and not (first.times or first.table or others)
+        return graph if bare else graph.with_relations(kept)
+
     def with_relations(self, relations: Iterable[Relation]) -> Graph:
         """This graph, with the kinds of link that make it up, their columns, and links to things."""
         twin = copy.copy(self)
@@ -198,7 +207,7 @@ class Graph:
 
     @cached_property
     def whole(self) -> Graph:
-        """The graph that hops run on: after the nodes come the things that link two or more, joined both ways."""
+        """The graph for hops: after the nodes come the things that link two or more, joined both ways."""
         blocks = []
         for relation in (relation for relation in self._relations if relation.things is not None):
             ends, shape = (relation.sources, relation.targets), (self.n_nodes, len(relation.things))  # type: ignore[arg-type]

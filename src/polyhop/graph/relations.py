@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
+from polyhop.graph.edges import Merged, assemble
+from polyhop.kernels.csr import CSR
 from polyhop.types import Array
 
 
@@ -40,3 +45,38 @@ class Relation:
     columns: Any = None
     times: dict[str, Array] = field(default_factory=dict)
     table: str = ""
+
+    @property
+    def node_ends(self) -> tuple[Array, ...]:
+        """The ends that are positions among the nodes."""
+        return (self.sources, self.targets) if self.things is None else (self.sources,)
+
+    def take(self, rows: Array) -> Relation:
+        """The relation of these rows."""
+        return replace(
+            self,
+            sources=self.sources[rows],
+            targets=self.targets[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            columns=None if self.columns is None else self.columns.iloc[rows].reset_index(drop=True),
+            times={name: days[rows] for name, days in self.times.items()},
+        )
+
+
+def union(relations: Sequence[Relation], n: int, merge: str) -> tuple[CSR, bool, Merged]:
+    """The adjacency of the relations between nodes, whether it is directed, and what was merged."""
+    between = [relation for relation in relations if relation.things is None]
+    directed = any(relation.directed for relation in between)
+    parts: list[tuple[Any, Any, Any]] = [(own.sources, own.targets, own.weights) for own in between]
+    if mixed := len({(own.directed, own.weights is None) for own in between}) > 1:
+        # Each is first merged by its own rules, and then gives its entries as directed rows.
+        weighted = any(own.weights is not None for own in between)
+        for at, own in enumerate(between):
+            A = assemble(*parts[at], n, own.directed, merge)[0].to_scipy(n).tocoo()
+            parts[at] = A.row, A.col, A.data if weighted else None
+    rows, columns, weights = (
+        own[0] if len(own) == 1 or own[0] is None else np.concatenate(own)
+        for own in zip(*parts or [(np.empty(0, np.int32), np.empty(0, np.int32), None)], strict=True)
+    )
+    adjacency, merged = assemble(rows, columns, weights, n, directed or mixed, merge)
+    return adjacency, directed, Merged() if mixed else merged

@@ -1,7 +1,7 @@
 """The columns of an edge table: its two ends, whether those are one kind of thing, and its weights."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from itertools import chain, permutations
 from typing import NamedTuple, TypeAlias
 
@@ -25,6 +25,8 @@ COULD, HOLDS = 1, 2
 """How well a column fits as an end: it could hold ids, or it does hold nodes."""
 SAMPLE_RUNS, RUN_ROWS = 100, 300
 MAX_CANDIDATES = 30
+MAX_TYPES = 30
+"""A column with more values is not taken for the types of the links."""
 NO_ID = rf"{FRACTION}|(?i:true|false)|(?:{DAY})(?:[T ].*)?|\d\d?:\d\d(?::\d\d)?"
 EARLIEST_TIMESTAMP = 5e8
 """A nameless column of larger numbers holds times in seconds since 1970, as in SNAP's temporal graphs."""
@@ -54,7 +56,9 @@ def endpoints(table: Table, are_nodes: AreNodes | None) -> Pair:
     if source is not None and target is not None:
         return source, target
     given = [end for end in (source, target) if end is not None]
-    taken = *given, table.chosen("weight")
+    if not given and table.plan.things is not None:
+        given = [target := table.find(table.plan.things, "things")]
+    taken = *given, table.chosen("weight"), *table.lookup(table.plan.relation or None)
     free = given + [i for i in range(len(table.names)) if i not in taken]
     if len(free) < 2:
         raise InputError(f"{table.name} needs two columns of endpoints beside its weights.")
@@ -182,45 +186,73 @@ def _doubt(table: Table, *readings: Pair) -> InputError:
     )
 
 
-def two_kinds(table: Table, ends: Pair, nodes: Table | None = None) -> bool:
-    """Whether the ends are two kinds of thing, so that user 6 is not shop 6."""
-    names = [table.names[end] for end in ends]
-    spaces = [annotation(name, "space") for name in names]
+def id_spaces_differ(table: Table, ends: Pair, nodes: Table | None = None) -> bool | None:
+    """Whether the ends lie in two of Neo4j's id spaces, so that user 6 is not shop 6. None: in neither."""
+    spaces = [annotation(table.names[end], "space") for end in ends]
     described = {annotation(name, "space") for name in nodes.names} - {""} if nodes else set()
     if all(spaces) and (odd := sorted(described - {*spaces})):
         raise InputError(f"{table.name} joins {listed(spaces)}, but the nodes are {listed(odd)}. Check both.")
-    if table.plan.bipartite is None and any(spaces):
-        table.plan.bipartite = spaces[0] != spaces[1]
+    return spaces[0] != spaces[1] if any(spaces) else None
+
+
+def clashing_number(table: Table, ends: Pair, nodes: Table | None = None) -> str | None:
+    """A number that is at both ends, if those are named as two kinds of thing."""
+    names = [table.names[end] for end in ends]
     one, other = ({word for word in words(name) if word not in known.IDS and len(word) > 1} for name in names)
-    if (
-        table.plan.bipartite is not None
-        or named_pairs(names)
-        or one & other
-        or says(" ".join(names), known.PEER)
-    ):
-        return bool(table.plan.bipartite)
+    if named_pairs(names) or one & other or says(" ".join(names), known.PEER):
+        return None
     keyed = nodes and sum(bool(nodes.search(name, f"{name} id")) for name in names) == 1
     if one and other and (keyed or all(map(is_id_name, names)) or says(" ".join(names), known.THING)):
         sources, targets = (_sample(table.columns[end]) for end in ends)
         shared = sources.filter(pc.is_in(sources, targets))
         if len(shared) and every(sources, r"[\d.]+") and every(targets, r"[\d.]+"):
-            raise InputError(
-                f"{table.name}: {quoted(shared[0])} is in both {quoted(names[0])} and {quoted(names[1])}. "
-                "If it is one node, use `bipartite=False`; if they number different things, `bipartite=True`."
-            )
-    return False
+            return str(shared[0])
+    return None
 
 
-def node_side(table: Table, ends: Pair, nodes: Table | None, are_nodes: AreNodes | None) -> int:
-    """Which end of a bipartite table holds the nodes that `nodes` describes: 0 or 1."""
+def kinds_in_doubt(table: Table, ends: Pair, number: str | None) -> InputError:
+    """The question that a `clashing_number` raises."""
+    one, other = (quoted(table.names[end]) for end in ends)
+    return InputError(
+        f"{table.name}: {quoted(number)} is in both {one} and {other}. "
+        "If it is one node, use `bipartite=False`; if they number different things, `bipartite=True`."
+    )
+
+
+def node_side(table: Table, ends: Pair, nodes: Table | None, shares: Sequence[float]) -> int:
+    """Which end of a bipartite table holds the nodes, given the share of each that `nodes` lists: 0 or 1."""
 
     def stem(name: str) -> str:
         return annotation(name, "space") or key(name).removesuffix("id")
 
     own = {stem(name) for name in nodes.names} if nodes else set()
-    samples = [pc.unique(_sample(table.columns[end]).drop_null()) for end in ends]
-    shares = [are_nodes(sample).mean() if are_nodes and len(sample) else 0 for sample in samples]
     return max((0, 1), key=lambda side: (stem(table.names[ends[side]]) in own, shares[side]))
+
+
+def type_column(table: Table, used: Collection[int]) -> int | None:
+    """The column that was chosen for the types of the links, or one that is named so and has few values."""
+    plan, saved = table.plan, table.saved
+    if (name := saved.relation if plan.relation is None else plan.relation) is not None:
+        if name and plan.relation is None and not table.search(name):
+            raise InputError(
+                f"{table.name} lacks the column of types that the model needs: {quoted(name)}. Add it."
+            )
+        if not name:
+            return None
+        column = table.find(name, "relation")
+        if column in used or pc.count_distinct(table.text(column)).as_py() > 10 * MAX_TYPES:
+            raise InputError(
+                f"{table.about(column)} is an end, a weight, or has over {10 * MAX_TYPES} values, so it "
+                "cannot hold the types of the links. Name another column with `relation=`."
+            )
+        return column
+    free = {*range(len(table.names))} - {*used, *table.search(*plan.types)}
+    for column in (i for name in known.TYPES for i in table.search(name) if i in free):
+        if is_scalar(table.head(column)):
+            values = pc.unique(table.text(column).drop_null())
+            if 1 < len(values) <= MAX_TYPES and not every(values, r"(?i:(un)?directed|mixed|mutual)"):
+                return column
+    return None
 
 
 def weight_column(table: Table, ends: Pair) -> int | None:
@@ -231,6 +263,7 @@ def weight_column(table: Table, ends: Pair) -> int | None:
     if (chosen := table.chosen("weight")) is not None and (plan.weight is not None or chosen not in ends):
         return chosen
     others = [i for i, name in enumerate(table.names) if i not in ends and not known.is_row_number(name)]
+    others = [i for i in others if i not in table.search(*plan.types, plan.relation or None)]
     at = known.first_named([table.names[i] for i in others], known.WEIGHTS)
     if at is not None and ("weight" in key(table.names[others[at]]) or Parser(table).parse(others[at])):
         return others[at]

@@ -124,6 +124,24 @@ def are_nodes(table: Table, words: Column) -> Array:
     return np.asarray(np.any([match(words, ids) >= 0 for ids in known], axis=0))
 
 
+def likeliest_ids(table: Table, ends: list[Column]) -> Column:
+    """The column of a node table, or its row numbers, that holds the most of the ids at some `ends`."""
+    groups = _candidates(table, ())
+    given = table.lookup(table.plan.id) or table.search(table.saved.id)
+    known = [table.text(column) for column in given or [column for group in groups for column in group]]
+    known += [] if given or any(groups[:2]) else [pa.array(np.arange(len(table)))]
+    if len(known) == 1:
+        return known[0]
+    words = pa.concat_arrays(ends)
+    weights = np.repeat([1 / max(len(end), 1) for end in ends], list(map(len, ends)))
+
+    def fit(ids: Column) -> tuple[bool, float]:
+        share = round(float(weights[match(words, ids) >= 0].sum()), 9)
+        return share > 0 and pc.count_distinct(ids).as_py() == len(ids), share
+
+    return max(known, key=fit)
+
+
 def graph_ids(table: Table, reserved: Collection[int], numbered: bool, are_nodes: AreNodes | None) -> int:
     """The ids among the attributes of a graph file's nodes: its own, or names if those are `numbered`."""
     names = [i for i in table.search("name", "label") if i not in reserved and is_scalar(table.columns[i])]

@@ -32,6 +32,22 @@ DETAIL = re.compile(
     r"|timestamp|ts|year|day)"
 )
 """What an edge table says of its edges, and so neither end."""
+TYPES = (
+    "edgetype",
+    "relation",
+    "type",
+    "relationtype",
+    "linktype",
+    "relationshiptype",
+    "relationship",
+    "reltype",
+    "etype",
+    "rel",
+)
+"""A column that says what kind of link each row is."""
+TIMES = ("time", "timestamp", "date", "datetime", "ts")
+TIME = re.compile(rf"\b({'|'.join(TIMES)}|t|epoch|unix|unixtime|when|since|created|updated)\b|\bat$")
+"""A column whose large numbers are Unix times."""
 PEER = re.compile(
     r"\b(friend|neighbou?r|contact|partner|peer|manager|boss|parent|child|follow[a-z]*|referr[a-z]*|cited"
     r"|other|counterparty|related|linked|spouse|supervisor|mentor)\b"

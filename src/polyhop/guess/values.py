@@ -37,6 +37,9 @@ from polyhop.types import Array
 SAMPLE_CELLS = 20_000
 COMMAS = "with decimal commas; `decimal=` changes that"
 ID_LIKE = "as ids; `types=` changes that"
+MIXED_ZONES = "in UTC where a time has no zone, although others have one"
+UNIX_SECONDS = 3e8, 4.2e9
+"""From 1979 to 2103."""
 BRACKETED = rf"(?s){cells.SPARSE}|\[.*\]|(array|tensor)\(\s*\[.*\)|\{{[^:]*\}}"
 BETWEEN_QUOTES = r"""['"]\s*,?\s*['"]"""
 """A column with no more distinct values than this is never free text."""
@@ -183,7 +186,18 @@ class Parser:
             plan.spellings[name] = order
         zoned = not every(pc.extract_regex(words[:100], cells.TIME).flatten()[-1], r"|\[.*|\(.*")
         remarks = [f"as {order} dates"] * bool(order) + ["as clock times, without their named zones"] * zoned
+        offsets = cells.has_offset(words)
+        remarks += [MIXED_ZONES] * bool(offsets.true_count and offsets.false_count)
         return Values(cells.days(words, order), "date", ", ".join(remarks))
+
+
+def unix_days(values: Values) -> Values:
+    """Numbers as dates, if they are Unix times in seconds, or in thousandths, millionths or billionths."""
+    known = values.array[~np.isnan(values.array)]
+    for unit in (1, 1e3, 1e6, 1e9) if values.kind == "number" and len(known) else ():
+        if UNIX_SECONDS[0] <= known.min() / unit and known.max() / unit <= UNIX_SECONDS[1]:
+            return Values(values.array.astype(float) / (86400 * unit), "date", "as Unix times")
+    return values
 
 
 def _evident_mark(words: Column) -> str | None:

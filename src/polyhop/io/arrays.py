@@ -15,8 +15,9 @@ import scipy.sparse as sp
 from polyhop.errors import InputError
 from polyhop.graph import Graph
 from polyhop.graph.convert import as_numpy
+from polyhop.graph.relations import Relation
 from polyhop.guess.values import Parser
-from polyhop.io.edges import Edges
+from polyhop.io.edges import Edges, Link
 from polyhop.io.source import as_cell, as_path, format_of, open_bytes, read_utf8, reading
 from polyhop.scale import Source
 from polyhop.tables.frames import from_values
@@ -29,6 +30,13 @@ from polyhop.types import Array, Matrix
 
 FORMATS = (".mtx", ".mm", ".npy", ".npz")
 ENTRIES = r"(?:[ \t]*(?:(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[+-]?(?i:inf|nan))(?:[ \t]+|\n))*\n?)*"
+
+
+def is_table(source: Any) -> bool:
+    """Whether `source` is a pandas or Polars frame, an Arrow table, or a file that is no matrix."""
+    if (path := as_path(source)) is not None:
+        return format_of(path) not in FORMATS
+    return hasattr(type(source), "columns") and hasattr(source, "__arrow_c_stream__")
 
 
 def load(source: Any, name: str) -> tuple[str, Any]:
@@ -153,12 +161,9 @@ def read_graph(name: str, arrays: Any, plan: TablePlan, saved: TablePlan, notes:
         graph.directed if plan.directed is None else plan.directed,
         graph.weighted or (weighted and None),
     )
-    none = np.empty(0, np.int32)
-    edges = Edges(
-        name, from_values(graph.nodes), none, none, None, plan.directed, lambda _: name, graph=graph
-    )
-    edges = replace(edges, ordered=True, numbered=not graph.named)
-    return edges if plan.directed == graph.directed else edges.spelled_out()
+    edges = Edges(name, from_values(graph.nodes), ordered=True, numbered=not graph.named, graph=graph)
+    edges = replace(edges, relation=plan.name or edges.relation)
+    return edges if plan.directed == graph.directed else edges.spelled_out(plan.directed)
 
 
 def from_matrix_table(table: Table, top: int, left: int, notes: list[str]) -> Edges:
@@ -202,7 +207,6 @@ def _benchmark(name: str, arrays: Mapping[str, Array], plan: TablePlan, notes: l
     plan.directed, ids = bool(plan.directed), pa.array(np.arange(count))
     notes.append(f"{name}: {'directed' if plan.directed else 'undirected'} edges, without weights.")
     nodes = Table(name, ["id", *masks], [ids, *map(pa.array, masks.values())])
-    edges = Edges(
-        name, ids, sources, targets, None, plan.directed, lambda _: name, ordered=True, numbered=True
-    )
+    link = Link(Relation(plan.name or "edges", sources, targets, plan.directed), lambda _: name)
+    edges = Edges(name, ids, [link], ordered=True, numbered=True)
     return replace(edges, nodes=nodes, features=features, labels=labels)

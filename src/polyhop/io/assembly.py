@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +11,20 @@ import pyarrow as pa
 
 from polyhop.dataset import Dataset
 from polyhop.errors import InputError
-from polyhop.guess import keys, shapes
+from polyhop.guess import keys
 from polyhop.guess.layout import Hints
 from polyhop.guess.names import is_row_number
 from polyhop.guess.targets import label_columns
-from polyhop.io import arrays, markup
-from polyhop.io.edges import Edges, edges_from_table
+from polyhop.io import arrays
+from polyhop.io.edges import Edges
 from polyhop.io.features import Features
+from polyhop.io.links import Links
 from polyhop.io.loading import load_table
 from polyhop.io.nodes import by_row_number, join, label_rows
-from polyhop.io.source import as_path, format_of
+from polyhop.io.source import as_path
 from polyhop.io.targets import read_labels, read_split
 from polyhop.progress import working
-from polyhop.tables.ids import extended, inverse, sort_order
+from polyhop.tables.ids import inverse, sort_order
 from polyhop.tables.names import plain_name
 from polyhop.tables.plan import Plan, TablePlan
 from polyhop.tables.table import Column, Table, as_array
@@ -50,20 +50,22 @@ class Reading:
     def dataset(self, edges: Any, nodes: Any, labels: Any, features: Any) -> Dataset:
         """Read the sources, each a path or an object."""
         plan, saved, notes = self.plan, self.saved, self.notes
-        rows = "features" * (nodes is None and _is_table(features))
-        if rows or (nodes is not None and not _is_table(nodes)):
+        rows = "features" * (nodes is None and arrays.is_table(features))
+        if rows or (nodes is not None and not arrays.is_table(nodes)):
             if not rows and features is not None:
                 raise InputError("Features are given twice, as the nodes and as `features=`. Give them once.")
             nodes, features = features, nodes
         with working("Reading the nodes"):
             table = None if nodes is None else self._load(nodes, "nodes", plan.nodes, saved.nodes)
             known = None if labels is None else self._load_labels(labels, table)
-            if _is_table(features):
+            if arrays.is_table(features):
                 features = arrays.from_table(self._load(features, "nodes", TablePlan(), TablePlan()))
             elif features is not None:
                 features = arrays.as_features(*arrays.load(features, "The feature array"))
         with working("Reading the edges"):
-            listing, table = self._load_edges(edges, plan.links[0], saved.links[0], table, known)
+            links = Links(plan, saved, self._load, table, known, notes)
+            listing, table = links.read(edges), links.nodes
+            del links
         with working("Joining the tables"):
             built_in = listing.labels if table is None and known is None else None
             known = known if built_in is None else self._load_labels(built_in, None)
@@ -73,9 +75,8 @@ class Reading:
             labels = split = None
             if known is not None:
                 listing, labels, split = self._from_label_table(listing, known, table, open_ended)
-            count = len(listing.ids) + len(listing.things)
-            labels, split = self._from_node_table(table, count, labels, split)
-            ids = as_array(extended(listing.ids, listing.things) if len(listing.things) else listing.ids)
+            labels, split = self._from_node_table(table, len(listing.ids), labels, split)
+            ids = as_array(listing.ids)
             name = _id_name(table)
             features = self._features(table, features, ids, as_path(nodes))
             del table, known  # Building the graph takes the most memory.
@@ -86,8 +87,7 @@ class Reading:
             labels = pd.DataFrame(labels, pd.Index(ids, name=name), plan.classes)
         elif task == "class" and built_in is not None and built_in.dtype.kind in "iu":
             labels = built_in.ravel()
-        described = listing.ids if self.listed is None else self.listed
-        shown = as_array(described) if len(described) < len(ids) else None
+        shown = as_array(self.listed) if self.listed is not None and len(self.listed) < len(ids) else None
         return Dataset(graph, features, labels, split, name, tuple(notes), task, plan.to_dict(), shown)
 
     def _load(
@@ -95,7 +95,9 @@ class Reading:
     ) -> Table:
         """Load a table, whose header is known by the columns that an option or the saved plan names."""
         names = [name for own in (plan, saved) for name in (own.source, own.target, own.weight, own.id)]
-        if role != "edges":
+        if role == "edges":
+            names += [name for own in self.plan.roles.values() for name in own]
+        else:
             names += [name for own in (self.plan, self.saved) for name in (own.split, *(own.label or ()))]
         hints = Hints(role, plan, saved, self.notes, list(filter(None, names)), are_nodes)
         return load_table(source, hints, lazily=role == "nodes" and self.stream is not None)
@@ -105,37 +107,9 @@ class Reading:
         plan, saved, name = self.plan.labels, self.saved.labels, self.plan.nodes.id
         if name is not None and not (name.isdecimal() and nodes):  # The option holds here if the column does.
             saved = replace(saved, id=f" #{name}" if name.isdecimal() else name)
-        if _is_table(source := source.to_frame() if hasattr(source, "to_frame") else source):
+        if arrays.is_table(source := source.to_frame() if hasattr(source, "to_frame") else source):
             return self._load(source, "labels", plan, saved)
         return replace(arrays.label_table(*arrays.load(source, "The label array"), self.plan), plan=plan)
-
-    def _load_edges(
-        self, source: Any, link: TablePlan, before: TablePlan, nodes: Table | None, labels: Table | None
-    ) -> tuple[Edges, Table | None]:
-        """The edges of one source; and the node table, which may turn out to lie in the same file."""
-        path, notes = as_path(source), self.notes
-        are_nodes = partial(keys.are_nodes, nodes) if nodes else None
-        if path is not None and format_of(path) in markup.FORMATS:
-            if not nodes and labels and len(labels.names) > 1:
-                are_nodes = partial(keys.are_nodes, labels)
-            return markup.read_markup(path, self.plan, self.saved, are_nodes, notes), nodes
-        table: Table | Edges
-        if _is_table(source):
-            table = self._load(source, "edges", link, before, are_nodes)
-        else:
-            table = arrays.read_graph(*arrays.load(source, "The graph"), link, before, notes)
-        if isinstance(table, Edges):
-            return table, nodes
-        if start := shapes.matrix_start(table):
-            return arrays.from_matrix_table(table, *start, notes), nodes
-        if (rows := shapes.node_rows(table)) is not None:
-            notes.append(f"{table.name}: {counted(int(rows.sum()), 'row')} are nodes, and the others edges.")
-            own, table = table.take(np.flatnonzero(rows)), table.take(np.flatnonzero(~rows))
-            if nodes is None:
-                plan = self.plan.nodes
-                plan.separator, nodes = link.separator, replace(own, plan=plan, saved=self.saved.nodes)
-                are_nodes = partial(keys.are_nodes, nodes)
-        return edges_from_table(table, nodes or labels, are_nodes, notes), nodes
 
     def _label_names(self, table: Table) -> list[str]:
         """The label columns that an option names; else those of the saved plan, if they are in `table`."""
@@ -190,7 +164,6 @@ class Reading:
                 self.used.add(twin)
                 notes.append(f"{nodes.name}: left out {quoted(nodes.names[twin])}, as {table.name} has it.")
         labels = read_labels(table, columns, plan, rows.min() < 0, notes)
-        rows = np.r_[rows, np.full(len(edges.things), -1)]
         return edges, _take(labels, rows), None if split is None else _take(split, rows)
 
     def _from_node_table(self, table: Table | None, count: int, labels: Any, split: Any) -> tuple[Any, Any]:
@@ -239,13 +212,6 @@ def _id_name(table: Table | None) -> str:
     """The name under which the ids are written."""
     named = [table.names[i] for i in table.search(table.plan.id)] if table and table.has_header else []
     return next((plain_name(name) for name in named if not is_row_number(name)), "id")
-
-
-def _is_table(source: Any) -> bool:
-    """Whether `source` is a pandas or Polars frame, an Arrow table, or a file that is no matrix."""
-    if (path := as_path(source)) is not None:
-        return format_of(path) not in arrays.FORMATS
-    return hasattr(type(source), "columns") and hasattr(source, "__arrow_c_stream__")
 
 
 def _take(values: Array, rows: Array) -> Array:

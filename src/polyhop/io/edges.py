@@ -1,8 +1,8 @@
 """From a table of edges to numbered endpoints and weights, and from those to a graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,13 +11,14 @@ import pyarrow.compute as pc
 from polyhop.errors import InputError
 from polyhop.graph import Graph
 from polyhop.graph.ids import number
+from polyhop.graph.relations import Relation
 from polyhop.guess import ends as guess
 from polyhop.guess.keys import AreNodes
 from polyhop.guess.names import MAX_COMPARED, near_duplicates
 from polyhop.guess.values import Parser
+from polyhop.io.edge_columns import described
 from polyhop.io.numbering import factorize, renumber
-from polyhop.tables.ids import WITH_POINT, as_integers, id_values, missing_id, sort_order
-from polyhop.tables.names import annotation
+from polyhop.tables.ids import WITH_POINT, as_integers, id_values, missing_id
 from polyhop.tables.table import (
     TEXT,
     Column,
@@ -30,8 +31,15 @@ from polyhop.tables.table import (
     matches,
     normalized,
 )
-from polyhop.tables.wording import counted, listed, quoted
+from polyhop.tables.wording import counted, quoted
 from polyhop.types import Array
+
+
+class Link(NamedTuple):
+    """A relation, and the place of each of its rows in its source."""
+
+    relation: Relation
+    where: Callable[[int], str]
 
 
 @dataclass(frozen=True)
@@ -40,15 +48,8 @@ class Edges:
 
     name: str
     ids: Column
-    """The distinct ids, integers or text. `sources` and `targets` are positions among them."""
-    sources: Array
-    targets: Array
-    weights: Array | None
-    directed: bool
-    where: Callable[[int], str]
-    """The place of an edge in its source."""
-    things: Column = ()
-    """What only links the nodes. These end the graph, and their positions count back from there."""
+    """The distinct ids, integers or text. The ends of the `links` are positions among them."""
+    links: Sequence[Link] = ()
     ordered: bool = False
     """Whether the source lists its nodes, so that the order of `ids` is to be kept."""
     numbered: bool = False
@@ -58,44 +59,63 @@ class Edges:
     features: Any = None
     labels: Array | None = None
     graph: Graph | None = None
-    """The edges, if they came as a matrix. They are listed only if the nodes have to be rearranged."""
+    """The edges, if they came as a graph. They are listed only if the nodes have to be rearranged."""
+    relation: str = "edges"
+    """What that graph is called among other sources."""
 
-    def spelled_out(self) -> "Edges":
-        """These edges with `sources`, `targets` and `weights` in place of a `graph`."""
-        if self.graph is None:
+    def spelled_out(self, directed: bool | None = None) -> "Edges":
+        """These edges with `links` in place of a `graph`, and `directed` if that is given."""
+        if (graph := self.graph) is None:
             return self
-        matrix = self.graph.adjacency
-        sources = np.repeat(np.arange(matrix.n_rows, dtype=np.int32), np.diff(matrix.indptr))
-        kept = slice(None) if self.directed or self.graph.directed else sources <= matrix.indices
-        weights = None if matrix.values is None else matrix.values[kept]
-        return replace(self, sources=sources[kept], targets=matrix.indices[kept], weights=weights, graph=None)
+        directed, relations = graph.directed if directed is None else directed, graph.relations
+        if not relations:
+            matrix = graph.adjacency
+            sources = np.repeat(np.arange(matrix.n_rows, dtype=np.int32), np.diff(matrix.indptr))
+            kept = slice(None) if directed or graph.directed else sources <= matrix.indices
+            weights = None if matrix.values is None else matrix.values[kept]
+            relations = (
+                Relation(self.relation, sources[kept], matrix.indices[kept], directed, None, weights),
+            )
+        elif directed != graph.directed:
+            relations = tuple(replace(own, directed=directed and own.things is None) for own in relations)
+        return replace(self, links=[Link(own, lambda _: self.name) for own in relations], graph=None)
+
+    def renumbered(self, ids: Column, positions: Array) -> "Edges":
+        """These edges over other `ids`, given the position of each of their own ids there."""
+        edges, links = self.spelled_out(), []
+        for relation, where in edges.links:
+            ends = [renumber(end, positions) for end in relation.node_ends]
+            targets = ends[1] if relation.things is None else relation.targets
+            links.append(Link(replace(relation, sources=ends[0], targets=targets), where))
+        return replace(edges, ids=ids, links=links)
 
     def to_graph(self, ids: Array, merge: str, notes: list[str]) -> Graph:
-        """The graph on `ids`, which are those of the nodes and then of the things."""
-        if self.graph is not None and self.graph.n_nodes == len(ids):
-            return Graph.from_csr(self.graph.adjacency, ids, self.directed)
-        edges = self.spelled_out()
-        sources, targets = (
-            end % len(ids) if len(self.things) else end for end in (edges.sources, edges.targets)
-        )
-        graph = Graph.from_indices(sources, targets, edges.weights, ids, self.directed, merge)
-        (repeated, mirrored, zeros), weighted = astuple(graph.merged), edges.weights is not None
+        """The graph on `ids`."""
+        if (graph := self.graph) is not None and graph.n_nodes == len(ids):
+            return Graph.from_csr(graph.adjacency, ids, graph.directed).with_relations(graph.relations)
+        relations = [link.relation for link in self.spelled_out().links]
+        graph = Graph.from_relations(relations, ids, merge)
+        repeated, mirrored, zeros = astuple(graph.merged)
+        weighted = any(own.weights is not None and own.things is None for own in relations)
+        events = "; each row still counts as an event" * bool(graph.relations)
         if repeated:
-            notes.append(f"Merged {counted(repeated, 'repeated edge')}{', adding the weights' * weighted}.")
+            notes.append(
+                f"Merged {counted(repeated, 'repeated edge')}{', adding the weights' * weighted}{events}."
+            )
         if mirrored:
             rule = f", with the {merge} of the two weights" * weighted
-            notes.append(f"Merged {counted(mirrored, 'edge')} listed in both directions{rule}.")
+            notes.append(f"Merged {counted(mirrored, 'edge')} listed in both directions{rule}{events}.")
         if zeros:
             notes.append(f"Left out {counted(zeros, 'edge')} of weight zero.")
         return graph
 
 
 def edges_from_table(
-    table: Table, nodes: Table | None, are_nodes: AreNodes | None, notes: list[str]
+    table: Table, are_nodes: AreNodes | None, labels: Collection[str], notes: list[str]
 ) -> Edges:
-    """Find the endpoint and weight columns, and number the endpoints.
+    """Find the ends, weights, types and further columns, and number the ends.
 
-    `nodes` is the table of nodes or of labels. `are_nodes` searches it, if it lists every node.
+    `are_nodes` searches the node table, if there is one. `labels` are the names of the label columns.
     """
     if len(table) == 0:
         raise InputError(f"{table.name} has no edges. Export it again.")
@@ -108,34 +128,21 @@ def edges_from_table(
     source, target = (quoted(table.names[end]) for end in ends)
     way = "edges run from {} to {}" if plan.directed else "undirected edges join {} and {}"
     weights = read_weights(table, ends, way.format(source, target), notes)
-    rest = [i for i in range(len(table.names)) if i not in (*ends, *table.search(plan.weight))]
-    if unused := [
-        table.names[i] for i in rest if table.names[i] and table.columns[i].null_count < len(table)
-    ]:
-        notes.append(f"{table.name}: did not use {listed(unused)}; `weight=` names a column of weights.")
     ids, (sources, targets) = _number(table, ends, are_nodes is None, notes)
-    where = replace(table, columns=[]).where  # It must not keep the table in memory.
-    edges = Edges(table.name, ids, sources, targets, weights, plan.directed, where)
-    if not guess.two_kinds(table, ends, nodes):
-        return edges
-    things = table.chosen("things")
-    side = ends.index(things) if things in ends else 1 - guess.node_side(table, ends, nodes, are_nodes)
-    plan.things = table.reference(ends[side])
-    return _set_apart(edges, side, table.names[ends[side]], notes)
+    relation = Relation(plan.name or "edges", sources, targets, plan.directed, weights=weights)
+    return Edges(table.name, ids, links_of(relation, table, ends, labels, notes))
 
 
-def _set_apart(edges: Edges, side: int, column: str, notes: list[str]) -> Edges:
-    """The edges with things of their own, named as in ``shop:6``, at the end `side`."""
-    used, codes, _ = map(
-        list, zip(*(number(end, end[:0]) for end in (edges.sources, edges.targets)), strict=True)
-    )
-    ids = [as_integers(edges.ids.take(own)) for own in used]
-    order, kind = sort_order(ids[side]), annotation(column, "space") or column
-    things = pc.utf8_replace_slice(as_text(ids[side].take(order)), 0, 0, f"{kind}:")
-    codes[side] = renumber(codes[side], np.argsort(order) - len(order))
-    found = f"{counted(len(things), 'thing')} that only link the nodes, such as {quoted(things[0])}"
-    notes.append(f"{edges.name}: {quoted(column)} holds {found}.")
-    return replace(edges, ids=ids[1 - side], sources=codes[0], targets=codes[1], things=things)
+def links_of(
+    relation: Relation, table: Table, ends: tuple[int, int], labels: Collection[str], notes: list[str]
+) -> list[Link]:
+    """The rows of `table`, whose ends and weights are in `relation`, by type and with their columns."""
+    place = replace(table, columns=[]).where  # It must not keep the table in memory.
+
+    def where(rows: Array | None) -> Callable[[int], str]:
+        return place if rows is None else lambda row: place(int(rows[row]))
+
+    return [Link(own, where(rows)) for own, rows in described(relation, table, ends, labels, notes)]
 
 
 def read_weights(

@@ -13,7 +13,7 @@ import pandas as pd
 from polyhop.errors import InputError
 from polyhop.guess import values as guess
 from polyhop.guess.names import is_id_name, is_row_number, near_duplicates
-from polyhop.guess.values import ID_LIKE, Parser, Values
+from polyhop.guess.values import ID_LIKE, Parser, Values, unix_days
 from polyhop.io.lists import Lists
 from polyhop.kernels.threads import over_range
 from polyhop.scale.parquet import Parquet, can_stream
@@ -29,7 +29,7 @@ MAX_TAGS = 1000
 """The words of a column of lists that get a column each."""
 
 
-class _Feature(NamedTuple):
+class Feature(NamedTuple):
     """A column and its kind; or None, and why the column is left out."""
 
     name: str
@@ -40,6 +40,8 @@ class _Feature(NamedTuple):
 
 class Features:
     """Reads the columns of `table` that are not `used`: all that are of use, or those that a plan wants."""
+
+    noun, row = "features", "node"
 
     def __init__(self, table: Table, used: Collection[int], notes: list[str]) -> None:
         self.table, self.notes = table, notes
@@ -75,7 +77,7 @@ class Features:
         """The features of the nodes in `index`. Those past the table's end get gaps."""
         parser, rows = Parser(self.table), len(self.table)
 
-        def read(start: int, stop: int) -> list[_Feature]:
+        def read(start: int, stop: int) -> list[Feature]:
             return [feature for column in self.order[start:stop] for feature in self._read(parser, column)]
 
         cost = 8 * rows if rows >= 20_000 and not self.table.peek else 1
@@ -86,6 +88,9 @@ class Features:
             frame = frame.astype({name: float for name, kind in frame.dtypes.items() if kind.kind == "b"})
             frame = frame.reindex(range(len(index)))
         frame.index = index
+        frame.attrs["dates"] = [
+            name for name, kind in (self.table.plan.columns or {}).items() if kind == "date"
+        ]
         return frame
 
     def source(self, path: Path) -> Parquet | None:
@@ -110,7 +115,7 @@ class Features:
         source.names = names
         return source
 
-    def _kept(self, features: list[_Feature]) -> dict[str, Any]:
+    def _kept(self, features: list[Feature]) -> dict[str, Any]:
         """The values of the features that are kept. The plan and the notes get to know of all."""
         kept = {feature.name: feature for feature in features if feature.values is not None}
         if missing := [name for name in self.wanted or () if name not in kept]:
@@ -119,19 +124,19 @@ class Features:
                 f"{listed(missing)}. Add each, with empty cells if its values are not known."
             )
         check_columns(len(kept), self.table.name)
-        self.notes += _describe(self.table.name, features)
+        self.notes += _describe(self.table.name, self.noun, features)
         self.table.plan.columns = {name: kept[name].kind for name in self.wanted or kept}
         return {name: kept[name].values for name in self.table.plan.columns}
 
-    def _read(self, parser: Parser, column: int) -> list[_Feature]:
+    def _read(self, parser: Parser, column: int) -> list[Feature]:
         table, name, kind = parser.table, self.names[column], self.kinds.get(column)
         if kind == "ignore" or (self.wanted is not None and column not in self.kinds):
-            return [_Feature(name, None, AS_ASKED if kind else "as the model does not use them")]
+            return [Feature(name, None, AS_ASKED if kind else "as the model does not use them")]
         may_list = kind is None or (kind == "number" and self.wanted is None)
         if may_list and (lists := Lists.of(table, column, column in self.parts)):
             return self._spread(table, column, lists)
         if kind is None and (reason := guess.unusable(table, column)):
-            return [_Feature(name, None, reason)]
+            return [Feature(name, None, reason)]
         parsed = None if kind in ("category", "text") else parser.parse(column, required=kind is not None)
         if parsed and (
             kind or parsed.kind != "number" or not guess.is_padded(table.columns[column], parsed.array)
@@ -140,14 +145,14 @@ class Features:
         words, codes = distinct_words(table.text(column))
         free = kind is None and is_free_text(len(words), int(np.count_nonzero(codes >= 0)))
         if kind == "text" or (free and is_prose(words[:PROSE_SAMPLE].to_pylist())):
-            return [_Feature(name, np.array([*words.to_pylist(), None], object)[codes], "text")]
+            return [Feature(name, np.array([*words.to_pylist(), None], object)[codes], "text")]
         if free:
-            return [_Feature(name, None, ID_LIKE)]
+            return [Feature(name, None, ID_LIKE)]
         if kind is None and len(words) == 1 and codes.min() == 0:
-            return [_Feature(name, None, "as the same for every node")]
-        return [_Feature(name, pd.Categorical.from_codes(codes, pd.Index(words.to_pandas())), "category")]
+            return [Feature(name, None, f"as the same for every {self.row}")]
+        return [Feature(name, pd.Categorical.from_codes(codes, pd.Index(words.to_pandas())), "category")]
 
-    def _spread(self, table: Table, column: int, lists: Lists) -> list[_Feature]:
+    def _spread(self, table: Table, column: int, lists: Lists) -> list[Feature]:
         """A column for each place in a vector, or for each tag."""
         name, parts, width, remark = self.names[column], self.parts.get(column, {}), None, ""
         if self.wanted is not None:  # Its other places were ignored when the model was fitted.
@@ -160,42 +165,41 @@ class Features:
             features = []
             for i, values in enumerate(matrix.T):
                 own, kind = f"{name}[{i}]", parts.get(str(i), "ignore" if width else None)
-                ignored = _Feature(own, None, AS_ASKED)
+                ignored = Feature(own, None, AS_ASKED)
                 features.append(
                     ignored if kind == "ignore" else self._number(table, column, own, Values(values), kind)
                 )
             return features
         tags = lists.tags()
         if self.wanted is None and (not tags or is_free_text(len(tags), len(lists.rows))):
-            return [_Feature(name, None, ID_LIKE if tags else "as empty")]
+            return [Feature(name, None, ID_LIKE if tags else "as empty")]
         if self.wanted is None and len(tags) > MAX_TAGS:
             tags = dict(sorted(tags.items(), key=lambda pair: -len(pair[1]))[:MAX_TAGS])
             remark = f"as the {MAX_TAGS:,} most common tags of their column"
         chosen = (tag for tag in (tags if self.wanted is None else parts) if parts.get(tag) != "ignore")
-        return [_Feature(f"{name}[{tag}]", lists.flags(tags.get(tag)), "tag", remark) for tag in chosen]
+        return [Feature(f"{name}[{tag}]", lists.flags(tags.get(tag)), "tag", remark) for tag in chosen]
 
-    def _number(self, table: Table, column: int, name: str, parsed: Values, kind: str | None) -> _Feature:
+    def _number(self, table: Table, column: int, name: str, parsed: Values, kind: str | None) -> Feature:
         """Numbers as the `kind` that a plan wants, or as their own. Booleans with gaps are numbers."""
-        values, found, remark = parsed
+        values, found, remark = unix_days(parsed) if kind == "date" else parsed
         if (infinite := np.isinf(values)).any():
             cell = quoted(table.columns[column][row := int(infinite.argmax())])
             raise InputError(
                 f"{table.where(row, column)}: {cell} is not finite. Correct it or empty the cell."
             )
         if kind == "date" != found and not np.isnan(values).all():
-            raise InputError(
-                f"{table.about(column)} holds numbers, where the model knows dates. Write 2024-01-31."
-            )
+            wants = "dates are asked for" if self.wanted is None else "the model knows dates"
+            raise InputError(f"{table.about(column)} holds numbers, where {wants}. Write 2024-01-31.")
         if self.wanted is None or kind is None:
             kind = "float32" if values.dtype == np.float32 else found
         if kind == "boolean" and not ((values == 0) | (values == 1)).all():
             kind = "number"
-        return _Feature(
+        return Feature(
             name, values.astype(DTYPES.get(kind, float), copy=not values.flags.writeable), kind, remark
         )
 
 
-def _describe(table: str, features: list[_Feature]) -> list[str]:
+def _describe(table: str, noun: str, features: list[Feature]) -> list[str]:
     read, left_out, remarks = (defaultdict[str, list[str]](list) for _ in range(3))
     notes: list[str] = []
     for name, values, kind, remark in features:
@@ -208,7 +212,7 @@ def _describe(table: str, features: list[_Feature]) -> list[str]:
         )
     found = (f"{counted(len(names), f'{kind} column')} ({listed(names, 6)})" for kind, names in read.items())
     return [
-        *([f"{table}: the features are {', '.join(found)}."] if read else []),
+        *([f"{table}: the {noun} are {', '.join(found)}."] if read else []),
         *(f"{table}: read {listed(names)} {remark}." for remark, names in remarks.items() if remark),
         *(f"{table}: left out {listed(names, 30)} {reason}." for reason, names in left_out.items()),
         *notes,

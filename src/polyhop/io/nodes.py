@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 from polyhop.errors import InputError
 from polyhop.guess.keys import find_key
 from polyhop.io.edges import Edges
-from polyhop.io.numbering import renumber
 from polyhop.tables.ids import extended, inverse, likely_cause
 from polyhop.tables.table import Column, Table, as_array
 from polyhop.tables.wording import counted, quoted
@@ -22,35 +21,37 @@ def join(
     """The edges over the nodes `ids`, given the position of each of their own ids there (-1: absent)."""
     if np.array_equal(positions, np.arange(len(ids))):
         return replace(edges, ids=ids)
-    edges, absent = edges.spelled_out(), np.r_[positions < 0, np.zeros(len(edges.things), bool)]
+    edges, absent = edges.spelled_out(), positions < 0
     if absent.any():
-        strangers = edges.ids.filter(positions < 0)
-        touched = absent[edges.sources] | absent[edges.targets]
+        strangers = edges.ids.filter(absent)
+        touched = [np.any([absent[end] for end in link.relation.node_ends], axis=0) for link in edges.links]
+        count = counted(sum(map(np.count_nonzero, touched)), "edge")
         summary = f"{counted(len(strangers), 'id')} not in {table}, such as {quoted(strangers[0])}"
         if unknown == "drop":
-            notes.append(f"Dropped {counted(int(touched.sum()), 'edge')} to {summary}.")
-            weights = None if edges.weights is None else edges.weights[~touched]
-            edges = replace(
-                edges, sources=edges.sources[~touched], targets=edges.targets[~touched], weights=weights
-            )
+            notes.append(f"Dropped {count} to {summary}.")
+            links = [
+                link._replace(relation=link.relation.take(np.flatnonzero(~rows)))
+                for link, rows in zip(edges.links, touched, strict=True)
+            ]
+            edges = replace(edges, links=links)
         elif unknown == "add":
             notes.append(f"Added {summary}, as nodes with neither features nor labels.")
-            positions[positions < 0] = len(ids) + pc.rank(strangers).to_numpy().astype(np.int64) - 1
+            positions[absent] = len(ids) + pc.rank(strangers).to_numpy().astype(np.int64) - 1
             ids = extended(ids, strangers.sort())
         else:
             place, stranger = edges.name, strangers[0]
-            for row in np.flatnonzero(touched)[:1].tolist():
-                end = edges.sources[row] if absent[edges.sources[row]] else edges.targets[row]
-                place, stranger = edges.where(row), edges.ids[end]
+            for (relation, where), rows in zip(edges.links, touched, strict=True):
+                if rows.any():
+                    row = int(rows.argmax())
+                    end = next(end[row] for end in relation.node_ends if absent[end[row]])
+                    place, stranger = where(row), edges.ids[end]
+                    break
             raise InputError(
                 f"{place}: the node {quoted(stranger)} is not in {table}. {likely_cause(str(stranger), ids)}"
-                f"In all, {counted(len(strangers), 'id')} in {counted(int(touched.sum()), 'edge')} cannot be "
+                f"In all, {counted(len(strangers), 'id')} in {count} cannot be "
                 "found. Add the rows, or use `unknown='drop'` or `unknown='add'`."
             )
-    positions = np.r_[positions, np.arange(-len(edges.things), 0)]
-    return replace(
-        edges, ids=ids, sources=renumber(edges.sources, positions), targets=renumber(edges.targets, positions)
-    )
+    return edges.renumbered(ids, positions)
 
 
 def by_row_number(edges: Edges, count: int, what: str, advice: str) -> Edges:

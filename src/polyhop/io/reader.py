@@ -8,7 +8,7 @@ import numpy as np
 from polyhop.dataset import Dataset
 from polyhop.errors import InputError, check_choice
 from polyhop.io.assembly import Reading
-from polyhop.tables.plan import TYPES, Plan, TablePlan
+from polyhop.tables.plan import ROLES, TYPES, Plan, TablePlan
 
 
 def read(
@@ -24,9 +24,11 @@ def read(
     id: str | None = None,
     split: str | int | None = None,
     unlabeled: Any = None,
-    source: str | None = None,
-    target: str | None = None,
-    weight: str | None = None,
+    source: str | Sequence[str] | None = None,
+    target: str | Sequence[str] | None = None,
+    weight: str | Sequence[str] | None = None,
+    relation: str | Sequence[str] | None = None,
+    things: str | Sequence[str] | None = None,
     directed: bool | None = None,
     bipartite: bool | None = None,
     merge: str | None = None,
@@ -52,8 +54,9 @@ def read(
 
     Parameters
     ----------
-    edges : path, data frame, or anything that `Graph` takes
-        A table (a file, or a folder of parts), or Matrix Market, GraphML, GML, GEXF or ``.npz``.
+    edges : path, data frame, anything that `Graph` takes, or a list or dict of those
+        A table (a file, or a folder of parts), or Matrix Market, GraphML, GML, GEXF or ``.npz``. Each of
+        several is a relation, named by its key or its file.
     nodes : path or data frame, optional
         A table with one row per node, which sets their order. An array stands for `features`.
     label : str or list of str, optional
@@ -65,8 +68,11 @@ def read(
     plan : dict, optional
         The ``plan`` of an earlier read, to be repeated wherever no other argument is given.
     task : {"class", "number", "tags"}, optional
-    id, source, target, weight : str, optional
-        The column of node ids, and columns of the edge table.
+    id : str, optional
+        The column of node ids.
+    source, target, weight, relation, things : str or list of str, optional
+        Columns of the link tables; each name holds for every table that has it. `relation` holds the types
+        of the links (``""``: none does), and `things` is an end that only links nodes, such as a device.
     split : str or int, optional
         A column of train, validation and test; the number of a set of masks; or ``""`` for none.
     unlabeled : value or list of values, optional
@@ -74,14 +80,15 @@ def read(
     directed : bool, optional
         By default a table is undirected, and a graph file or matrix is as it says.
     bipartite : bool, optional
-        Whether the two ends are different kinds of thing, even where their ids are equal.
+        Whether the two ends are different kinds of thing, even where their ids are equal. Among several
+        tables, it holds only for those that leave a doubt.
     merge : {"max", "sum", "mean"}, default "max"
         The weight of an undirected edge that is listed in both directions.
     unknown : {"error", "drop", "add"}, default "error"
         What to do with an id that the node table lacks.
     types, columns : mapping, optional
-        "number", "category", "text" or "ignore" for some columns. `columns` are required, and no others
-        are used.
+        "number", "category", "text", "date" or "ignore" for some columns of nodes or links. `columns` are
+        the node table's, are required, and no others are used.
     classes : sequence, optional
         A saved model's classes. A label that spells one becomes that class.
     separator, encoding, decimal, dates : str, optional
@@ -135,7 +142,8 @@ def plan_of(options: Mapping[str, Any]) -> Plan:
         for name in ("weighted", "directed", "bipartite")
         if options.get(name) is not None
     }
-    link = table("edges", **flags, **{name: text(name) for name in ("source", "target", "weight", "merge")})
+    link = table("edges", **flags, merge=text("merge"))
+    roles = {role: names for role in ROLES if (names := texts(role))}
     nodes = table(
         "nodes", id=text("id"), types=types, columns=None if options.get("columns") is None else columns
     )
@@ -143,4 +151,4 @@ def plan_of(options: Mapping[str, Any]) -> Plan:
     classes = None if given is None else [own.item() if isinstance(own, np.generic) else own for own in given]
     label = [name for name in names if name] if (names := texts("label")) else None
     target = label, text("task"), texts("unlabeled"), classes, text("split")
-    return Plan([link], nodes, table("labels"), text("unknown"), *target)
+    return Plan([link], nodes, table("labels"), text("unknown"), *target, roles)

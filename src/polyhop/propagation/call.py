@@ -19,10 +19,10 @@ from polyhop.propagation.inputs import aligned, as_matrix, by_position, check_fi
 from polyhop.propagation.recipe import Recipe
 from polyhop.scale.outputs import Output
 from polyhop.scale.plan import WRITER, advice_for, reading_bytes
-from polyhop.scale.sources import Source, float_type, memory_map, size_of
+from polyhop.scale.sources import Padded, Source, float_type, memory_map, size_of
 from polyhop.scale.streaming import as_source, is_stored
 from polyhop.scale.workers import warm_up
-from polyhop.types import Matrix
+from polyhop.types import Array, Matrix
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,10 @@ class Call:
     S: Operator
     given: Any
     matrix: Matrix
-    """The features in the order of the nodes: an array, a CSR matrix, a source, or a tensor on a GPU."""
+    """The features in the order of the nodes: an array, a CSR matrix, a source, or a tensor on a GPU.
+
+    Rows of zeros follow for the things that link the nodes, if there are any.
+    """
     vector: bool
     outputs: Sequence[Output]
 
@@ -80,28 +83,40 @@ class Call:
         if not matrix.shape[1] and (outs or isinstance(matrix, Source)):
             raise InputError("The features have no columns, so there is nothing to propagate.")
         kept = least = 0
+        if (height := graph.whole.n_nodes) > graph.n_nodes:
+            matrix = _padded(matrix, height, engine)
         if (
             engine.budget.limit is not None
             and not devices.is_tensor(matrix)
             and (outs or not sp.issparse(matrix))
         ):
-            kept = 0 if outs else results * graph.n_nodes * matrix.shape[1] * dtype.itemsize
-            column = 0 if engine.client else recipe.cells(graph.n_nodes, None) * dtype.itemsize
+            kept = 0 if outs else results * height * matrix.shape[1] * dtype.itemsize
+            column = 0 if engine.client else recipe.cells(height, None) * dtype.itemsize
             least = kept + column + reading_bytes(as_source(matrix))
             if not outs and engine.client is None and _lies_ready(matrix, dtype):
-                whole = recipe.cells(graph.n_nodes, None, overwrite=False) * matrix.shape[1] * dtype.itemsize
+                whole = recipe.cells(height, None, overwrite=False) * matrix.shape[1] * dtype.itemsize
                 least = min(least, max(kept, whole))
-        S = engine.operator(graph, *settings, dtype, least, advice_for(kept))
+        S = engine.operator(graph.whole, *settings, dtype, least, advice_for(kept))
         call = cls(engine, graph, S, X, matrix, vector, outputs)
         if len(recipe.coefficients) == 1 and not outs:
             call._check_finite()
         return call
 
+    @property
+    def rows(self) -> Array | None:
+        """The rows of the nodes, if things follow them."""
+        return None if self.graph.whole is self.graph else np.arange(self.graph.n_nodes)
+
     def run(self, X: Any, recipe: Recipe, index: int = 0) -> Matrix:
-        """`recipe` on the features or on an earlier result, written to output `index` if there is one."""
+        """`recipe` on the features or on an earlier result, written to output `index` if there is one.
+
+        An output gets the rows of the nodes alone. Any other result keeps those of the things.
+        """
         out = self.outputs[index] if self.outputs else None
         try:
-            return self.engine.run(self.S, as_source(X) if is_stored(X) else X, recipe, out=out)
+            return self.engine.run(
+                self.S, as_source(X) if is_stored(X) else X, recipe, self.rows if out else None, out
+            )
         except NotFiniteError:
             # The kernels check their sums at no cost, so the features are searched only once one is wrong.
             self._check_finite()
@@ -119,6 +134,7 @@ class Call:
         """`result` in the form in which the features were given."""
         if self.outputs:
             return result
+        result = result if self.rows is None else result[: self.graph.n_nodes]
         if devices.is_tensor(self.given) or devices.is_tensor(result):
             result = devices.like(result, self.given)
         if self.vector:
@@ -134,6 +150,25 @@ class Call:
             memory_map(self.matrix) is None or not self.engine.budget.limit
         ):
             check_finite(self.graph, self.matrix)
+
+
+def _padded(X: Matrix, height: int, engine: Engine) -> Matrix:
+    """`X` with rows of zeros up to `height`. What is in a file, or too large to copy, stays in place."""
+    shape = height, X.shape[1]
+    if sp.issparse(X):
+        return sp.csr_array((X.data, X.indices, np.pad(X.indptr, (0, height - X.shape[0]), "edge")), shape)
+    if devices.is_tensor(X):
+        padded = X.new_zeros(shape)
+    elif (
+        isinstance(X, Source)
+        or memory_map(X) is not None
+        or not engine.fits(4 * math.prod(shape) * X.itemsize)
+    ):
+        return Padded(as_source(X), height)
+    else:
+        padded = np.zeros(shape, X.dtype)
+    padded[: len(X)] = X
+    return padded
 
 
 def _lies_ready(X: Matrix, dtype: np.dtype) -> bool:

@@ -37,7 +37,8 @@ def propagate(
     Parameters
     ----------
     graph : Graph, or anything that `Graph` takes
-        Prepare a `Graph` if you will use it more than once.
+        Prepare a `Graph` if you will use it more than once. Hops run on ``graph.whole``: things that
+        link the nodes start from zero, pass values on, and get no row in the result.
     X : vector, array, sparse matrix, numeric frame, torch tensor, or path
         One row per node. A frame that carries ids is matched by id. A ``.npy`` file, a Parquet file or a Zarr
         array is streamed, and may be larger than memory.
@@ -129,7 +130,10 @@ def hops(
         yield call.shaped(hop)
         call = replace(call, S=engine.tuned(call.S, call.matrix, depth))
         for k in track(range(1, depth + 1), "Hops"):
-            hop = call.run(outs[k - 1].path if outs else hop, step, k)
+            if outs and call.rows is not None:  # The files lack the things, so each hop starts from X.
+                hop = call.run(call.matrix, Recipe(terms(filters.sgc(k))), k)
+            else:
+                hop = call.run(outs[k - 1].path if outs else hop, step, k)
             yield call.shaped(hop)
 
     return walk(call)

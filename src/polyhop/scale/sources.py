@@ -145,6 +145,26 @@ def memory_map(X: Any) -> Any:
     return None
 
 
+class Padded(Source):
+    """Another source, followed by rows of zeros up to `height`."""
+
+    def __init__(self, inner: Source, height: int) -> None:
+        self._inner = inner
+        self._describe("The features", (height, inner.shape[1]), inner.dtype)
+        self.band, self.stride, self.cache_bytes = inner.band, inner.stride, inner.cache_bytes
+        self.shared, self.path = inner.shared, inner.path
+
+    def chunks(self, rows: range, columns: range) -> Iterator[Any]:
+        if own := range(rows.start, min(rows.stop, len(self._inner))):
+            yield from self._inner.chunks(own, columns)
+        if rest := range(max(rows.start, len(self._inner)), rows.stop):
+            for part in cut(rest, chunk_rows(len(columns) * self.dtype.itemsize)):
+                yield np.zeros((len(part), len(columns)), self.dtype)
+
+    def overhead(self, width: int) -> int:
+        return self._inner.overhead(width)
+
+
 class Mapped(Source):
     """What a function makes of each row of another source. `example` is its result for a few rows."""
 

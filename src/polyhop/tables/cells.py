@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from dateutil import parser
 
-from polyhop.tables.table import TEXT, Column, as_array, matches, whole
+from polyhop.tables.table import TEXT, Column, as_array, matches, whole, without
 from polyhop.types import Array
 
 GAPS = r"(?i:na|n/a|n\.a\.|[+-]?nan|nat|null|none|<na>|missing|\\n|[?.–—-]|--|#[a-z/0]+[!?]?)"  # noqa: RUF001
@@ -80,6 +80,12 @@ def without_times(words: Column) -> Column:
     ):
         words = pc.replace_substring_regex(words, pattern, text)
     return pc.utf8_trim_whitespace(words)
+
+
+def has_offset(words: Column) -> Column:
+    """Which times end in a zone that counts, such as ``Z`` or ``+02:00``; null for dates without a time."""
+    zoned = matches(words, r".*\d:\d\d[\d:.,]*(?i:\s?[ap]\.?m\.?)? ?(?:Z|UTC|GMT|[+-]\d).*")
+    return without(zoned, pc.invert(pc.match_substring_regex(words, r"\d:\d\d")))
 
 
 def days(words: Column, order: str | None) -> Array:

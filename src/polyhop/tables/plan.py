@@ -10,7 +10,8 @@ from typing import Any
 
 from polyhop.errors import InputError, check_choice
 
-TYPES = ("number", "category", "text", "ignore")
+TYPES = ("number", "category", "text", "date", "ignore")
+ROLES = ("source", "target", "weight", "relation", "things")
 CHOICES = {
     "decimal": (".", ","),
     "dates": ("day-first", "month-first", "year-first"),
@@ -40,6 +41,8 @@ class TablePlan:
     columns: dict[str, str] | None = None
     """The features in their order, each a number, float32, boolean, date, category or tag."""
 
+    name: str | None = None
+    """What the relation of a link table is called."""
     source: str | None = None
     target: str | None = None
     weight: str | None = None
@@ -49,7 +52,9 @@ class TablePlan:
     """Whether a graph file calls itself directed."""
     bipartite: bool | None = None
     things: str | None = None
-    """The end of a bipartite table that only links the nodes."""
+    relation: str | None = None
+    relations: dict[str, str] = field(default_factory=dict)
+    """Each relation of the table, with the end that holds things: "source", "target", or "" for neither."""
     merge: str | None = None
 
 
@@ -67,6 +72,8 @@ class Plan:
     classes: list[Any] | None = None
     """The classes, or the tags."""
     split: str | None = None
+    roles: dict[str, list[str]] = field(default_factory=dict)
+    """The columns that options name for each of `ROLES`, until the link tables that have them are known."""
 
     def __post_init__(self) -> None:
         for part in self, self.nodes, self.labels, *self.links:
@@ -75,14 +82,14 @@ class Plan:
 
     def follow(self, saved: "Plan") -> None:
         """Take over the open choices that name no column, and so fit any table."""
-        pairs: list[tuple[Any, Any, str]] = [(self, saved, "unknown task unlabeled classes")]
-        pairs += [(own, old, "bipartite merge") for own, old in zip(self.links, saved.links, strict=False)]
-        for own, old, names in pairs:
-            vars(own).update({name: vars(old)[name] for name in names.split() if vars(own)[name] is None})
+        for name in "unknown", "task", "unlabeled", "classes":
+            setattr(self, name, getattr(saved if getattr(self, name) is None else self, name))
 
     def to_dict(self) -> dict[str, Any]:
         """The choices that were made, as JSON values."""
-        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None})
+        return asdict(
+            self, dict_factory=lambda pairs: {k: v for k, v in pairs if v is not None and k != "roles"}
+        )
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any] | None) -> "Plan":
@@ -94,10 +101,13 @@ class Plan:
                 own: dict[str, Any] = {
                     name: record.get(name) for name in ("directed", "weighted", "weight", "merge", "dates")
                 }
-                link, nodes = TablePlan(**own, bipartite=False), TablePlan(dates=own["dates"])
+                link, nodes = (
+                    TablePlan(**own, bipartite=False, relation="", columns={}),
+                    TablePlan(dates=own["dates"]),
+                )
                 return cls([link], nodes, unlabeled=record.get("unlabeled") or None, split="")
-            if len(record["links"]) != 1:
-                raise TypeError("it must have one table of links")
+            if not len(record["links"]):
+                raise TypeError("it must have a table of links")
             tables: dict[str, Any] = {name: TablePlan(**record[name]) for name in ("nodes", "labels")}
             return cls(**{**record, **tables, "links": [TablePlan(**link) for link in record["links"]]})
         except (TypeError, KeyError, AttributeError) as error:

@@ -27,6 +27,6 @@ def demo(
 
     shared = shlex.join([str(calls), "--nodes", str(accounts), "--label", "segment"])
     say(f"$ polyhop predict {shared} -o {shlex.quote(str(out))}", style="bold")
-    predict(**vars(Inputs(calls, accounts, ["segment"])), out=out)
+    predict(**vars(Inputs([calls], accounts, ["segment"])), out=out)
     say("\nRun that command on your own tables. To see what the graph was worth:")
     say(f"$ polyhop diagnose {shared} --report report.html", style="bold")

@@ -63,9 +63,8 @@ def diagnose(
 
 def title(inputs: Inputs) -> str:
     """What a report on these inputs is about."""
-    return (
-        f"Does the graph in {inputs.edges.name} help to predict {', '.join(inputs.label or ['the labels'])}?"
-    )
+    files, labels = ", ".join(path.name for path in inputs.edges), ", ".join(inputs.label or ["the labels"])
+    return f"Does the graph in {files} help to predict {labels}?"
 
 
 def _show(result: Diagnosis, scenarios: Sequence[Scenario]) -> None:
