@@ -56,6 +56,8 @@ def with_option(option, seed):
             options[option] = {"weight": "calls", "weighted": False, "directed": True, "merge": "sum"}[option]
         case "bipartite":
             options["bipartite"] = True
+        case "knn":
+            options["knn"] = 3
         case "things":
             options["things"] = "to"
         case "relation":

@@ -22,11 +22,13 @@ class Inputs:
     """The files to read, and how. Most fields are the arguments of `polyhop.read` of the same name."""
 
     edges: Annotated[
-        list[Path],
+        list[Path] | None,
         typer.Argument(
-            metavar="EDGES...", help="Tables of links, or Matrix Market, GraphML, GML, GEXF or .npz graphs."
+            metavar="[EDGES]...",
+            show_default=False,
+            help="Tables of links, or Matrix Market, GraphML, GML, GEXF or .npz graphs.",
         ),
-    ]
+    ] = None
     nodes: Annotated[Path | None, _option("FILE", "A table with one row per node.")] = None
     label: Annotated[list[str] | None, _option("COLUMN", "The labels; repeat it for tags.", "--label")] = None
     id: Annotated[
@@ -52,6 +54,7 @@ class Inputs:
     bipartite: Annotated[
         bool | None, _option("", "Whether the ends are two kinds of thing.", "--bipartite/--no-bipartite")
     ] = None
+    knn: Annotated[int | None, _option("K", "Join each node to its K nearest by their features.")] = None
     merge: Annotated[str | None, _option("max|sum|mean", "For an edge listed both ways. Default: max.")] = (
         None
     )
@@ -75,7 +78,7 @@ class Inputs:
     @property
     def paths(self) -> list[Path]:
         """The files that are read, which no output may replace."""
-        return [path for path in (*self.edges, self.nodes, self.labels, self.features) if path]
+        return [path for path in (*(self.edges or ()), self.nodes, self.labels, self.features) if path]
 
     def read(self, stream: Callable[[], None] | None = None, **settings: Any) -> Dataset:
         """As `polyhop.read`, with further `settings`. Notes and errors name options as they are typed."""

@@ -36,6 +36,14 @@ def is_frame(value: object) -> bool:
     return is_a(value, "pandas", "DataFrame") or is_a(value, "polars", "DataFrame")
 
 
+def has_attributes(source: Any) -> bool:
+    """Whether `source` is a networkx graph whose edges have more than weights: attributes, or text keys."""
+    if not is_a(source, "networkx", "Graph"):
+        return False
+    keyed = source.is_multigraph() and any(isinstance(key, str) for _, _, key in source.edges(keys=True))
+    return keyed or any(len(own) > ("weight" in own) for _, _, own in source.edges(data=True))
+
+
 def from_matrix(matrix: Sparse, nodes: Array | None, weighted: bool) -> tuple[CSR, int]:
     """A checked, sorted copy of a SciPy matrix, and the number of stored zeros left out of it."""
     A = checked(matrix, "The graph")

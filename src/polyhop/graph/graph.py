@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -14,10 +15,11 @@ from numpy.typing import DTypeLike
 
 from polyhop.errors import InputError, check_choice
 from polyhop.graph import ids
-from polyhop.graph.convert import EdgeList, edge_list, from_matrix, neighbor_edges
+from polyhop.graph.convert import EdgeList, edge_list, from_matrix, has_attributes, is_a, neighbor_edges
 from polyhop.graph.edges import MERGES, Merged, assemble, first_bad_weight, weight_error
+from polyhop.graph.hetero import hetero_relations
 from polyhop.graph.operators import OPERATORS, Operator, build_operator, row_sums
-from polyhop.graph.relations import Relation, union
+from polyhop.graph.relations import Relation, are_bare, union
 from polyhop.kernels.csr import CSR, MAX_INDEX, frozen
 from polyhop.types import Array, Sparse
 
@@ -34,8 +36,9 @@ class Graph:
     ----------
     source
         A square SciPy sparse matrix or NumPy array (directed if it is asymmetric); a networkx or igraph
-        graph; a PyG ``Data``; a ``2 x E`` ``edge_index`` (directed as given); or a pandas or Polars frame of
-        edges (undirected). It is copied, so later changes to it have no effect.
+        graph; a PyG ``Data`` or ``HeteroData``; a ``2 x E`` ``edge_index`` (directed as given); or a pandas
+        or Polars frame of edges (undirected). It is copied, so later changes to it have no effect. The edge
+        types and attributes of networkx and of ``HeteroData`` become `relations`.
     nodes : sequence, optional
         The ids of the nodes, in the row order of the features.
     weighted : bool, default True
@@ -60,9 +63,12 @@ class Graph:
 
     def __init__(self, source: GraphLike, nodes: Any = None, weighted: bool = True) -> None:
         if isinstance(source, Graph):
+            self._relations = tuple(
+                own if weighted else replace(own, weights=None) for own in source.relations
+            )
             source, nodes = source.to_scipy(), source._nodes if nodes is None else nodes
-        if (edges := edge_list(source, nodes, weighted)) is not None:
-            vars(self).update(vars(self._from_list(edges)))
+        if (graph := self._converted(source, nodes, weighted)) is not None:
+            vars(self).update(vars(graph))
             return
         nodes = None if nodes is None else np.array(ids.as_ids(nodes, "nodes"))
         if nodes is not None:
@@ -168,9 +174,69 @@ class Graph:
         return cls._from_list(neighbor_edges(indices, weights, nodes, directed))
 
     @classmethod
+    def from_features(
+        cls, X: Any, k: int = 15, metric: str | None = None, scale: bool | None = None
+    ) -> Graph:
+        """Join each node to its `k` nearest, by undirected edges of weight 1.
+
+        The search is exact up to 50,000 rows, or up to 8 columns. Beyond, it needs ``polyhop[neighbors]``.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame
+            A row for each node. A frame's index, or its column of ids, names the nodes. Its categories and
+            free text count too. A gap stands for the mean of its column.
+        k : int, default 15
+        metric : {"euclidean", "cosine"}, optional
+            By default, cosine for a sparse matrix and Euclidean otherwise.
+        scale : bool, optional
+            Whether dense columns become standard scores. By default only a frame's do, and not if they are
+            all numbers whose spreads lie within a factor of 20.
+
+        Examples
+        --------
+        >>> Graph.from_features([[0.0], [1.0], [5.0], [6.0]], k=1)
+        Graph(4 nodes, 2 edges, undirected)
+        """
+        from polyhop.graph.neighbors import as_points, neighbor_relation, without_ids
+
+        X, nodes = without_ids(X)
+        points, metric = as_points(X, scale)[0], metric or ("cosine" if sp.issparse(X) else "euclidean")
+        return cls._numbered([neighbor_relation(points, k, metric)], points.shape[0], nodes)
+
+    @classmethod
     def from_csr(cls, adjacency: CSR, nodes: Array | None = None, directed: bool = False) -> Graph:
         """Wrap sound, sorted rows without checking or copying them."""
         return cls.__new__(cls)._hold(adjacency, nodes, directed, Merged())
+
+    @classmethod
+    def _converted(cls, source: Any, nodes: Any, weighted: bool, n_rows: int | None = None) -> Graph | None:
+        """The graph of another library's object, or None if that is a matrix."""
+        if is_a(source, "torch_geometric.data", "HeteroData"):
+            return cls._numbered(*hetero_relations(source, weighted), nodes)
+        if (edges := edge_list(source, nodes, weighted, n_rows)) is None:
+            return None
+        graph = cls._from_list(edges)
+        if not has_attributes(source):
+            return graph
+        from polyhop.graph.attributes import attributed, edge_table
+
+        ends = ids.locate(graph.nodes, *(ids.as_ids(end, "ends") for end in (edges.sources, edges.targets)))
+        weights = None if edges.weights is None else np.array(edges.weights, float)
+        found = attributed(
+            Relation("edges", ends[0], ends[1], graph.directed, None, weights), edge_table(source)
+        )
+        return graph if are_bare(found) else graph.with_relations(found)
+
+    @classmethod
+    def _numbered(cls, relations: list[Relation], count: int, nodes: Any) -> Graph:
+        """The graph of relations among `count` nodes, which have ids only if those are given."""
+        graph = cls.from_relations(relations, np.arange(count))
+        graph._nodes = None if nodes is None else frozen(np.array(ids.as_ids(nodes, "nodes")))
+        if len(graph.nodes) != count:
+            raise InputError(f"The graph has {count:,} nodes, but {len(nodes):,} ids were given.")
+        ids.locate(graph.nodes)
+        return graph
 
     @classmethod
     def _from_list(cls, edges: EdgeList) -> Graph:
@@ -187,11 +253,10 @@ class Graph:
     @classmethod
     def from_relations(cls, relations: Iterable[Relation], nodes: Array, merge: str = "max") -> Graph:
         """The union of sound relations, which it keeps unless they are one kind of bare link."""
-        first, *others = kept = tuple(relations)
+        kept = tuple(relations)
         adjacency, directed, merged = union(kept, len(nodes), merge)
         graph = cls.__new__(cls)._hold(adjacency, nodes, directed, merged)
-        bare = first.things is None and first.columns is None and not (first.times or first.table or others)
-        return graph if bare else graph.with_relations(kept)
+        return graph if are_bare(kept) else graph.with_relations(kept)
 
     def with_relations(self, relations: Iterable[Relation]) -> Graph:
         """This graph, with the kinds of link that make it up, their columns, and links to things."""
@@ -340,5 +405,4 @@ def as_graph(graph: GraphLike, n_rows: int | None = None) -> Graph:
     """`graph` itself if it is prepared. `n_rows`, the rows of the features, sizes an ``edge_index``."""
     if isinstance(graph, Graph):
         return graph
-    edges = edge_list(graph, None, True, n_rows)
-    return Graph(graph) if edges is None else Graph._from_list(edges)
+    return Graph._converted(graph, None, True, n_rows) or Graph(graph)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -61,6 +61,25 @@ class Relation:
             columns=None if self.columns is None else self.columns.iloc[rows].reset_index(drop=True),
             times={name: days[rows] for name, days in self.times.items()},
         )
+
+    def by_type(
+        self, types: Sequence[str], codes: Array, first: Iterable[str] = ()
+    ) -> list[tuple[Relation, Array]]:
+        """A relation for each type, with its rows here. Those named `first` lead, even if they have no rows.
+
+        `codes` are positions in `types`. Rows without a type, at -1, keep this relation's name.
+        """
+        found = [*types, self.name]
+        names = list(dict.fromkeys([*first, *(found if -1 in codes else types)]))
+        codes = np.array([names.index(name) if name in names else -1 for name in found])[codes]
+        parts = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
+        return [(replace(self.take(rows), name=name, table=self.name), rows) for name, rows in parts.items()]
+
+
+def are_bare(relations: Sequence[Relation]) -> bool:
+    """Whether there is one kind of link, between nodes and without columns, so the adjacency says all."""
+    first, *others = relations
+    return first.things is None and first.columns is None and not (first.times or first.table or others)
 
 
 def union(relations: Sequence[Relation], n: int, merge: str) -> tuple[CSR, bool, Merged]:

@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 
 from polyhop.errors import InputError
 from polyhop.guess.names import IDS, is_id_name, is_row_number
+from polyhop.tables.cells import DAY
 from polyhop.tables.ids import as_integers, likely_cause, match, row_ids
 from polyhop.tables.names import key, keys
+from polyhop.tables.prose import is_prose
 from polyhop.tables.table import TEXT, Column, Table, as_text, every, is_scalar, matches, whole
 from polyhop.tables.wording import counted, listed, quoted
 from polyhop.types import Array
@@ -47,6 +49,20 @@ def find_key(
     if len(table) == 0:
         raise InputError(f"{table.name} has no rows. Export it again.")
     found = _search(table, wanted, reserved, rows, min(len(table), len(wanted)) if partial else len(wanted))
+    return _announced(table, found, notes)
+
+
+def own_key(table: Table, reserved: Collection[int], notes: list[str]) -> Key:
+    """The ids of a table that no edges point to."""
+    if len(table) == 0:
+        raise InputError(f"{table.name} has no rows. Export it again.")
+    column, rows = own_ids(table, reserved), np.arange(len(table))
+    return _announced(
+        table, Key(pa.array(rows) if column is None else row_ids(table, column), column, rows), notes
+    )
+
+
+def _announced(table: Table, found: Key, notes: list[str]) -> Key:
     if found.column is None:
         notes.append(f"{table.name}: found no id column, so the rows are nodes 0 to {len(table) - 1}.")
         return found
@@ -140,6 +156,29 @@ def likeliest_ids(table: Table, ends: list[Column]) -> Column:
         return share > 0 and pc.count_distinct(ids).as_py() == len(ids), share
 
     return max(known, key=fit)
+
+
+def own_ids(table: Table, reserved: Collection[int]) -> int | None:
+    """The column of ids in a table that no edges point to: distinct, and named so or made of names."""
+    if (given := table.chosen("id")) is not None:
+        return given
+    for rank, group in enumerate(_candidates(table, reserved)):
+        for column in group:
+            text = table.text(column)
+            if rank == 2:
+                found = _is_names(text) and not is_prose(text[:100].to_pylist())
+                found = (
+                    found
+                    and not every(text[:100], rf"(?:{DAY}).*|[\[({{].*")
+                    and table.head(column).type == TEXT
+                )
+            else:
+                found = (
+                    pc.count_distinct(text).as_py() == len(text) and not matches(text, FRACTION).true_count
+                )
+            if found:
+                return column
+    return None
 
 
 def graph_ids(table: Table, reserved: Collection[int], numbered: bool, are_nodes: AreNodes | None) -> int:

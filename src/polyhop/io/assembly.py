@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import scipy.sparse as sp
 
 from polyhop.dataset import Dataset
 from polyhop.errors import InputError
@@ -16,7 +17,7 @@ from polyhop.guess.layout import Hints
 from polyhop.guess.names import is_row_number
 from polyhop.guess.targets import label_columns
 from polyhop.io import arrays
-from polyhop.io.edges import Edges
+from polyhop.io.edges import Edges, Link
 from polyhop.io.features import Features
 from polyhop.io.links import Links
 from polyhop.io.loading import load_table
@@ -24,8 +25,9 @@ from polyhop.io.nodes import by_row_number, join, label_rows
 from polyhop.io.source import as_path
 from polyhop.io.targets import read_labels, read_split
 from polyhop.progress import working
+from polyhop.scale import take
 from polyhop.tables.ids import inverse, sort_order
-from polyhop.tables.names import plain_name
+from polyhop.tables.names import distinct, plain_name
 from polyhop.tables.plan import Plan, TablePlan
 from polyhop.tables.table import Column, Table, as_array
 from polyhop.tables.wording import counted, listed, quoted
@@ -67,6 +69,8 @@ class Reading:
             listing, table = links.read(edges), links.nodes
             del links
         with working("Joining the tables"):
+            if listing is None:
+                listing = self._without_links(table, known, features)
             built_in = listing.labels if table is None and known is None else None
             known = known if built_in is None else self._load_labels(built_in, None)
             features = listing.features if table is None and features is None else features
@@ -81,7 +85,9 @@ class Reading:
             features = self._features(table, features, ids, as_path(nodes))
             del table, known  # Building the graph takes the most memory.
             pa.default_memory_pool().release_unused()
-            graph = listing.to_graph(ids, plan.links[0].merge or "max", notes)
+            if plan.knn:
+                listing = self._with_neighbors(listing, features)
+            graph = listing.to_graph(ids, next((link.merge for link in plan.links), None) or "max", notes)
         task = None if labels is None else plan.task
         if task == "tags":
             labels = pd.DataFrame(labels, pd.Index(ids, name=name), plan.classes)
@@ -116,16 +122,55 @@ class Reading:
         saved = self.saved.label or []
         return (saved if table.search(*saved) else []) if self.plan.label is None else self.plan.label
 
+    def _reserved(self, table: Table, labels: Table | None) -> set[int]:
+        """The columns of the node table that cannot hold its ids."""
+        reserved = {*table.search(self.plan.split, *table.plan.columns or table.saved.columns or ())}
+        return reserved | {*(table.search if labels else table.lookup)(*self._label_names(table))}
+
+    def _without_links(self, table: Table | None, labels: Table | None, features: Any) -> Edges:
+        """The nodes of the node table, or the rows of the features."""
+        if table is None:
+            if features is None:
+                raise InputError("Neighbours are found by their features. Give those with `nodes=`.")
+            return Edges("The features", pa.array(np.arange(features.shape[0])), ordered=True, numbered=True)
+        key = keys.own_key(table, self._reserved(table, labels), self.notes)
+        self.used.update([] if key.column is None else [key.column])
+        self.listed = key.ids
+        return Edges(table.name, key.ids, ordered=True)
+
+    def _with_neighbors(self, edges: Edges, features: Any) -> Edges:
+        """The edges, and one more relation that joins the listed nodes to their nearest."""
+        from polyhop.graph.neighbors import as_points, neighbor_relation
+
+        if features is None:
+            raise InputError("Neighbours are found by their features, but there are none. Leave `knn=` out.")
+        plan, count = self.plan, features.shape[0] if self.listed is None else len(self.listed)
+        features = take(features, np.arange(count))
+        metric, edges = "cosine" if sp.issparse(features) else "euclidean", edges.spelled_out()
+        with working("Finding the neighbours"):
+            points, plan.scaled = as_points(features, plan.scaled)
+            relation = neighbor_relation(points, plan.knn or 0, metric)
+        plan.knn = int(plan.knn or 0)
+        relation = replace(
+            relation, name=distinct([*(own.name for own, _ in edges.links), relation.name])[-1]
+        )
+        self.notes.append(
+            f"Joined each node to its {plan.knn} nearest, by the {metric.replace('euc', 'Euc')} distance of "
+            f"the features{' as standard scores' * plan.scaled}."
+        )
+        return replace(edges, links=[*edges.links, Link(relation, lambda _: edges.name)])
+
     def _place_nodes(
         self, edges: Edges, table: Table | None, labels: Table | None, features: Any, rows: str
     ) -> tuple[Edges, Table | None]:
         """The edges over the nodes in their final order, and the table that describes those nodes, if any."""
         plan, notes = self.plan, self.notes
+        if table is not None and not plan.links:
+            return edges, table
         if table is not None:
             if edges.nodes:
                 notes.append(f"{edges.name}: its node attributes give way to {table.name}.")
-            reserved = {*table.search(plan.split, *table.plan.columns or table.saved.columns or ())}
-            reserved |= {*(table.search if labels else table.lookup)(*self._label_names(table))}
+            reserved = self._reserved(table, labels)
             key = keys.find_key(table, edges.ids, reserved, notes, "matrix" if edges.numbered else rows)
             self.listed = key.ids
             self.used.update([] if key.column is None else [key.column])

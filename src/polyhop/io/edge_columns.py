@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
@@ -45,22 +44,15 @@ def described(
         return [(relation, None)]
 
     words, codes = distinct_words(table.text(typed))
-    found = [*words.to_pylist(), relation.name]  # Rows without a type go by the name of the table.
-    names = list(
-        dict.fromkeys([*(saved.relations if saved.relation else ()), *found[: None if -1 in codes else -1]])
-    )
-    codes = np.array([names.index(name) if name in names else -1 for name in found])[codes]
+    parts = relation.by_type(words.to_pylist(), codes, saved.relations if saved.relation else ())
+    names = [own.name for own, _ in parts]
     notes.append(
         f"{table.name}: {quoted(table.names[typed])} holds {counted(len(names), 'type')} of link "
         f"({listed(names, 6)}); `relation=` changes that."
     )
     if saved.relation and (new := [name for name in names if name not in saved.relations]):
         notes.append(f"{table.name}: the model has not seen links of the type {listed(new)}.")
-    parts = (np.flatnonzero(codes == code) for code in range(len(names)))
-    return [
-        (replace(relation.take(rows), name=name, table=relation.name), rows)
-        for name, rows in zip(names, parts, strict=True)
-    ]
+    return [*parts]
 
 
 class EdgeColumns(Features):

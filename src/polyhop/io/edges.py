@@ -130,10 +130,23 @@ def edges_from_table(
     weights = read_weights(table, ends, way.format(source, target), notes)
     ids, (sources, targets) = _number(table, ends, are_nodes is None, notes)
     relation = Relation(plan.name or "edges", sources, targets, plan.directed, weights=weights)
-    return Edges(table.name, ids, links_of(relation, table, ends, labels, notes))
+    return Edges(table.name, ids, _links(relation, table, ends, labels, notes))
 
 
-def links_of(
+def attributed_links(
+    table: Table, sources: Array, targets: Array, types: dict[str, str], notes: list[str]
+) -> list[Link]:
+    """The links of a graph that lists its nodes, from a table of the ends and attributes of its edges."""
+    plan = table.plan
+    plan.types = {name: kind for name, kind in types.items() if table.search(name)}
+    weights = read_weights(table, (0, 1), "un" * (not plan.directed) + "directed edges", notes, gap=1)
+    relation = Relation(plan.name or "edges", sources, targets, bool(plan.directed), weights=weights)
+    links = _links(relation, table, (0, 1), (), notes) if len(table) else [Link(relation, table.where)]
+    plan.relations = dict.fromkeys((link.relation.name for link in links), "")
+    return links
+
+
+def _links(
     relation: Relation, table: Table, ends: tuple[int, int], labels: Collection[str], notes: list[str]
 ) -> list[Link]:
     """The rows of `table`, whose ends and weights are in `relation`, by type and with their columns."""

@@ -12,11 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from polyhop.errors import InputError
+from polyhop.graph.attributes import edge_table
+from polyhop.graph.convert import has_attributes
+from polyhop.graph.relations import Relation
 from polyhop.guess import keys, shapes
 from polyhop.io import arrays, markup
-from polyhop.io.edges import Edges, edges_from_table
+from polyhop.io.edges import Edges, Link, attributed_links, edges_from_table
 from polyhop.io.source import OPENERS, as_path, format_of
 from polyhop.io.things import Things
+from polyhop.tables.frames import from_values
 from polyhop.tables.names import distinct
 from polyhop.tables.plan import Plan, TablePlan
 from polyhop.tables.table import Table, as_text
@@ -37,9 +41,11 @@ class Links:
     labels: Table | None
     notes: list[str]
 
-    def read(self, given: Any) -> Edges:
-        """The links of one source, or of a list or mapping of them, over one set of ids."""
+    def read(self, given: Any) -> Edges | None:
+        """The links of one source, or of a list or mapping of them, over one set of ids; or None."""
         plan, options, named = self.plan, self.plan.links[0], named_sources(given)
+        if not (named or (self.saved.links and self.saved.links[0].name) or plan.knn):
+            raise InputError("No links are given. Give a table of them, or join similar nodes with `knn=15`.")
         several = len(named) > 1
         plan.links = [replace(deepcopy(options), name=name) for name in named]
         if several:  # Weights are insisted on in some table, not in each.
@@ -68,7 +74,7 @@ class Links:
         things = Things([edges for edges, _ in found], self.nodes, self.labels, plan.unknown, self.notes)
         listings = [edges if table is None else things.set_apart(edges, table) for edges, table in found]
         if not several:
-            return listings[0]
+            return listings[0] if listings else None
         for edges in listings:
             things.check_shared(edges)
         order = np.argsort([self.saved.links.index(own) if own.name else 0 for own in saved], kind="stable")
@@ -108,9 +114,9 @@ class Links:
             if own not in chosen and old not in chosen.values():
                 chosen[own] = old
         fitted = f"The model was fitted on {counted(len(saved), 'link table')}"
-        if saved[0].name:
+        if saved and saved[0].name:
             fitted += f" ({listed([before.name for before in saved])})"
-        if len(links) != len(saved) and loaded:
+        if len(links) != len(saved) and loaded is not None:
             spare = [link.name for at, link in enumerate(links) if at not in chosen]
             missing = [before.name for at, before in enumerate(saved) if at not in chosen.values()]
             if spare:
@@ -145,7 +151,7 @@ class Links:
                     if name and getattr(table.plan, role):
                         raise InputError(f"{table.name} has one {role} column, but two are named. Name one.")
                     setattr(table.plan, role, name or getattr(table.plan, role) or "")
-            if not several and not tables:
+            if len(self.plan.links) == 1 and not tables:
                 setattr(self.plan.links[0], role, names[0])
 
     def _edges(
@@ -160,6 +166,8 @@ class Links:
                     are_nodes = partial(keys.are_nodes, labels)
                 own, old = replace(plan, links=[link]), replace(self.saved, links=[before])
                 return markup.read_markup(path, own, old, are_nodes, notes), None
+            if has_attributes(source):
+                return _from_networkx(source, link, before, plan.nodes.types, notes), None
             found = arrays.read_graph(*arrays.load(source, "The graph"), link, before, notes)
             if isinstance(found, Edges):
                 return found, None
@@ -182,12 +190,37 @@ def named_sources(given: Any) -> dict[str, Any]:
         named = {str(name): source for name, source in given.items()}
     else:
         many = isinstance(given, list | tuple) and not any(isinstance(own, list | tuple) for own in given)
-        sources = list(given) if many else [given]
+        sources = list(given) if many else [] if given is None else [given]
         stems = ("edges" if (path := as_path(source)) is None else _stem(path) for source in sources)
         named = dict(zip(distinct(list(stems)), sources, strict=True))
-    if not named:
-        raise InputError("No links are given. Give a table of them.")
     return named
+
+
+def _from_networkx(
+    graph: Any, link: TablePlan, before: TablePlan, types: dict[str, str], notes: list[str]
+) -> Edges:
+    """The edges of a graph that has attributes. As in networkx, only ``weight`` is taken for the weights."""
+    table = replace(edge_table(graph), plan=link, saved=before)
+    link.directed = next(
+        own for own in (link.directed, before.directed, graph.is_directed()) if own is not None
+    )
+    if link.weighted is None and not (link.weight or before.weight or "weight" in table.names):
+        link.weighted = False
+    position = {node: at for at, node in enumerate(graph)}
+    sources, targets = np.array([(position[u], position[v]) for u, v in graph.edges()], np.int32).T.copy()
+    links = attributed_links(table, sources, targets, types, notes)
+    if link.directed and not graph.is_directed():  # Each edge runs both ways.
+        links = [Link(_both_ways(relation), lambda _: table.name) for relation, _ in links]
+    return Edges(table.name, from_values(list(graph)), links, ordered=True)
+
+
+def _both_ways(relation: Relation) -> Relation:
+    back = np.flatnonzero(relation.sources != relation.targets)
+    sources, targets = (
+        np.r_[relation.sources, relation.targets[back]],
+        np.r_[relation.targets, relation.sources[back]],
+    )
+    return replace(relation.take(np.r_[: len(relation.sources), back]), sources=sources, targets=targets)
 
 
 def _stem(path: Path) -> str:

@@ -10,9 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 
 from polyhop.errors import InputError
-from polyhop.graph.relations import Relation
 from polyhop.guess.keys import AreNodes, graph_ids
-from polyhop.io.edges import Edges, Link, links_of, read_weights
+from polyhop.io.edges import Edges, attributed_links
 from polyhop.io.records import from_records
 from polyhop.io.source import format_of, open_bytes, read_utf8, reading
 from polyhop.tables.ids import row_ids
@@ -49,12 +48,8 @@ def read_markup(path: Path, plan: Plan, saved: Plan, are_nodes: AreNodes | None,
         link.directed = bool(before.directed if follows else link.declared)
     table = from_records(path.name, (_record({"source": u, "target": v}, data) for u, v, _, data in pairs))
     table = replace(table, typed=False, locate=lambda i: f"edge {i + 1}", plan=link, saved=before)
-    link.types = {name: kind for name, kind in plan.nodes.types.items() if table.search(name)}
-    weights = read_weights(table, (0, 1), "un" * (not link.directed) + "directed edges", notes, gap=1)
     sources, targets = (np.array([position[pair[end]] for pair in pairs], np.int32) for end in (0, 1))
-    relation = Relation(link.name or "edges", sources, targets, link.directed, weights=weights)
-    links = links_of(relation, table, (0, 1), (), notes) if pairs else [Link(relation, table.where)]
-    link.relations = dict.fromkeys((own.relation.name for own in links), "")
+    links = attributed_links(table, sources, targets, plan.nodes.types, notes)
 
     nodes = from_records(path.name, (_record({"id": node}, data) for node, data in listing.nodes))
     nodes = replace(nodes, typed=False, locate=lambda i: f"node {quoted(list(position)[i])}")

@@ -12,7 +12,7 @@ from polyhop.tables.plan import ROLES, TYPES, Plan, TablePlan
 
 
 def read(
-    edges: Any,
+    edges: Any = None,
     nodes: Any = None,
     label: str | Sequence[str] | None = None,
     weighted: bool | None = None,
@@ -31,6 +31,7 @@ def read(
     things: str | Sequence[str] | None = None,
     directed: bool | None = None,
     bipartite: bool | None = None,
+    knn: int | None = None,
     merge: str | None = None,
     unknown: str | None = None,
     types: Mapping[str, str] | None = None,
@@ -82,6 +83,9 @@ def read(
     bipartite : bool, optional
         Whether the two ends are different kinds of thing, even where their ids are equal. Among several
         tables, it holds only for those that leave a doubt.
+    knn : int, optional
+        Join each node to this many nearest ones by its features, as `Graph.from_features` does. That is the
+        graph or, beside `edges`, the relation ``"neighbors"``. 0 is none, whatever `plan` says.
     merge : {"max", "sum", "mean"}, default "max"
         The weight of an undirected edge that is listed in both directions.
     unknown : {"error", "drop", "add"}, default "error"
@@ -151,4 +155,4 @@ def plan_of(options: Mapping[str, Any]) -> Plan:
     classes = None if given is None else [own.item() if isinstance(own, np.generic) else own for own in given]
     label = [name for name in names if name] if (names := texts("label")) else None
     target = label, text("task"), texts("unlabeled"), classes, text("split")
-    return Plan([link], nodes, table("labels"), text("unknown"), *target, roles)
+    return Plan([link], nodes, table("labels"), text("unknown"), *target, options.get("knn"), roles=roles)

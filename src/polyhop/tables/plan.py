@@ -72,6 +72,9 @@ class Plan:
     classes: list[Any] | None = None
     """The classes, or the tags."""
     split: str | None = None
+    knn: int | None = None
+    scaled: bool | None = None
+    """Whether the nearest neighbours are found among standard scores."""
     roles: dict[str, list[str]] = field(default_factory=dict)
     """The columns that options name for each of `ROLES`, until the link tables that have them are known."""
 
@@ -82,7 +85,7 @@ class Plan:
 
     def follow(self, saved: "Plan") -> None:
         """Take over the open choices that name no column, and so fit any table."""
-        for name in "unknown", "task", "unlabeled", "classes":
+        for name in "unknown", "task", "unlabeled", "classes", "knn", "scaled":
             setattr(self, name, getattr(saved if getattr(self, name) is None else self, name))
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,7 +109,7 @@ class Plan:
                     TablePlan(dates=own["dates"]),
                 )
                 return cls([link], nodes, unlabeled=record.get("unlabeled") or None, split="")
-            if not len(record["links"]):
+            if not len(record["links"]) and not record.get("knn"):
                 raise TypeError("it must have a table of links")
             tables: dict[str, Any] = {name: TablePlan(**record[name]) for name in ("nodes", "labels")}
             return cls(**{**record, **tables, "links": [TablePlan(**link) for link in record["links"]]})

@@ -63,8 +63,9 @@ def diagnose(
 
 def title(inputs: Inputs) -> str:
     """What a report on these inputs is about."""
-    files, labels = ", ".join(path.name for path in inputs.edges), ", ".join(inputs.label or ["the labels"])
-    return f"Does the graph in {files} help to predict {labels}?"
+    files = ", ".join(path.name for path in inputs.edges or ())
+    graph = f"the graph in {files}" if files else "the graph of nearest neighbours"
+    return f"Does {graph} help to predict {', '.join(inputs.label or ['the labels'])}?"
 
 
 def _show(result: Diagnosis, scenarios: Sequence[Scenario]) -> None:
