@@ -15,8 +15,9 @@ MODELS = pytest.mark.parametrize("model", ["auto", "linear"])
 
 @pytest.fixture
 def accounts(cli):
-    calls, accounts = example_tables()
-    accounts = accounts.sample(frac=1, random_state=0, ignore_index=True)
+    tables = example_tables()
+    calls = tables["calls"][["caller", "callee"]].drop_duplicates()
+    accounts = tables["accounts"].sample(frac=1, random_state=0, ignore_index=True)
     calls.to_csv("calls.csv", index=False)
     accounts.to_csv("accounts.csv", index=False)
     return accounts

@@ -83,11 +83,14 @@ class EdgeColumns(Features):
                 f"{quoted(table.columns[column][row])} ({table.locate(row)}), only one has a time zone. "
                 "Give a zone to all the times, or to none."
             )
-        if kind in ("text", ID_LIKE) and not asked and key(name) in known.TIMES:
-            raise InputError(
-                f"{table.about(column)}: times such as {quoted(table.text(column).drop_null()[0])} cannot be "
-                f"read. Write 2024-01-31 13:45:00, or Unix times. {LEAVE_OUT.format(name)}"
-            )
+        if kind in ("text", ID_LIKE, "category") and not asked and key(name) in known.TIMES:
+            words = pc.unique(table.text(column)).drop_null()
+            dates = matches(cells.without_times(words), cells.DAY)
+            if dates.false_count and (dates.true_count or kind != "category"):  # "morning" is a category.
+                raise InputError(
+                    f"{table.about(column)}: times such as {quoted(words[pc.index(dates, False).as_py()])} "
+                    f"cannot be read. Write 2024-01-31 13:45:00, or Unix times. {LEAVE_OUT.format(name)}"
+                )
         return [Feature(name, None, "as free text")] if kind == "text" else features
 
     def _is_time(self, column: int) -> bool:

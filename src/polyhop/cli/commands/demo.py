@@ -18,15 +18,16 @@ def demo(
     from polyhop.cli.example import example_tables
     from polyhop.io import write_table
 
-    calls, accounts, out = folder / "calls.csv", folder / "accounts.csv", folder / "predictions.csv"
     folder.mkdir(parents=True, exist_ok=True)
     with showing_progress():
-        for table, path in zip(example_tables(), (calls, accounts), strict=True):
-            if not path.exists():  # Tables that are there may have been edited.
+        for name, table in example_tables().items():
+            if not (path := folder / f"{name}.csv").exists():  # Tables that are there may have been edited.
                 write_table(table, path)
 
-    shared = shlex.join([str(calls), "--nodes", str(accounts), "--label", "segment"])
+    links = [folder / "calls.csv", folder / "addresses.csv"]
+    accounts, out = folder / "accounts.csv", folder / "predictions.csv"
+    shared = shlex.join([*map(str, links), "--nodes", str(accounts), "--label", "segment"])
     say(f"$ polyhop predict {shared} -o {shlex.quote(str(out))}", style="bold")
-    predict(**vars(Inputs([calls], accounts, ["segment"])), out=out)
+    predict(**vars(Inputs(links, accounts, ["segment"])), out=out)
     say("\nRun that command on your own tables. To see what the graph was worth:")
     say(f"$ polyhop diagnose {shared} --report report.html", style="bold")
