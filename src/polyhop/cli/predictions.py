@@ -18,8 +18,19 @@ if TYPE_CHECKING:
 Output = Annotated[
     Path, typer.Option("--out", "-o", metavar="FILE", help="The predictions: .csv, .tsv or .parquet.")
 ]
+Time = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="Learn from older labels only; '' for never. Default: if a date parts them."
+    ),
+]
 DEFAULT_OUTPUT = Path("predictions.csv")
 MARGIN = 8
+
+
+def time_setting(time: str | None) -> dict[str, Any]:
+    """`--time` as the estimators take it."""
+    return {} if time is None else {"time": time or None}
 
 
 def write_predictions(

@@ -73,20 +73,20 @@ class Audit:
 def audit(problem: Problem, label_copies: tuple[str, ...]) -> Audit:
     """Describe the graph and the labels of `problem`."""
     graph, target, rows = problem.graph, problem.target, problem.target.rows
-    plain, classes = skeleton(graph), target.kind == CLASS
+    plain, classes, n = skeleton(graph), target.kind == CLASS, problem.inputs.given.n_nodes
     blocks = Blocks.count(plain, rows, problem.codes)
     # On a symmetric matrix the strong components are the components, and SciPy needs no transpose for them.
     count, component = connected_components(plain.to_scipy(), connection="strong")
     unlabeled = np.bincount(component[rows], minlength=count) == 0
     return Audit(
-        n_nodes=graph.n_nodes,
+        n_nodes=n,
         n_edges=graph.n_edges,
         n_labeled=len(rows),
         class_counts=target.counts[: len(target.classes)],
-        degree_counts=np.bincount(np.diff(plain.adjacency.indptr)),
+        degree_counts=np.bincount(np.diff(plain.adjacency.indptr)[:n]),
         components=int(count),
         unlabeled_components=int(unlabeled.sum()),
-        unreached_nodes=int(unlabeled[component].sum()),
+        unreached_nodes=int(unlabeled[component[:n]].sum()),
         labeled_edges=blocks.n_edges,
         edge_homophily=blocks.homophily if classes else np.nan,
         adjusted_homophily=blocks.adjusted_homophily if classes else _correlation(plain, target),

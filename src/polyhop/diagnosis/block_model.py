@@ -72,7 +72,7 @@ class ModelFit:
 
 def fit_model(problem: Problem, max_depth: int) -> ModelFit | None:
     """None if there are no edges or no classes, or no features that vary within a class."""
-    plain = replace(problem, graph=skeleton(problem.graph), operator="raw")
+    plain = replace(problem, inputs=replace(problem.inputs, given=skeleton(problem.graph)), operator="raw")
     graph, X = plain.graph, plain.features
     if not problem.has_snr or not graph.n_edges:
         return None

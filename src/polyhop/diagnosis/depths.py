@@ -1,7 +1,7 @@
 """The table by depth: held-out scores beside the signal and noise that explain them."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,10 +10,11 @@ from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.separation import Interval, Separation, separation
 from polyhop.diagnosis.verdict import Comparison, Scorer, compare, enough_labels, past_peak
 from polyhop.models.auto import learner
-from polyhop.models.auto.evidence import UNLIMITED, Evidence, Layout
+from polyhop.models.auto.evidence import UNLIMITED, Evidence
 from polyhop.models.blas import serial_blas
 from polyhop.models.linear.candidates import Task
 from polyhop.models.linear.solvers import fit_ridge
+from polyhop.models.targets import Target
 from polyhop.progress import track
 from polyhop.propagation import Engine
 from polyhop.types import Array
@@ -66,13 +67,20 @@ def hold_out(problem: Problem, depths: Iterable[int]) -> Comparison | None:
     """Run the automatic model without the graph, cut off at each of `depths`, and whole."""
     if not enough_labels(target := problem.target):
         return None
-    layout, scorer = Layout.of(problem.graph, problem.encoded, len(target)), Scorer(target)
-    evidence = Evidence(layout, problem.graph, problem.encoded, problem.blocks, Engine())
-    wanted, scores = [evidence.limit(depth) for depth in (0, *depths, UNLIMITED)], {}
-    for depth in track(sorted(set(wanted)), "Trying each depth"):
-        held = learner.fit(evidence, target, None, depth, problem.seed).held
-        scores[depth] = scorer(held.target, held.replayed())
-    return compare(scorer, scorer.chance(held.target), [scores[depth] for depth in wanted])
+    scorer, found = Scorer(target), fit_depths(problem, (0, *depths, UNLIMITED))
+    return compare(scorer, scorer.chance(found[0][0]), [scorer(*each) for each in found])
+
+
+def fit_depths(problem: Problem, depths: Sequence[int]) -> list[tuple[Target, Array]]:
+    """For each depth, the labels that score the automatic model, and its held-out predictions of them."""
+    evidence = Evidence(
+        problem.inputs, problem.blocks, bool(problem.clock and problem.clock.in_days), Engine()
+    )
+    found = {}
+    for depth in track(sorted(set(map(evidence.limit, depths))), "Trying each depth"):
+        held = learner.fit(evidence, problem.target, None, depth, problem.seed).held
+        found[depth] = held.target.take(held.scored), held.replayed()[held.scored]
+    return [found[evidence.limit(depth)] for depth in depths]
 
 
 def measure(problem: Problem, max_depth: int) -> tuple[Comparison | None, tuple[Depth, ...], int | None]:

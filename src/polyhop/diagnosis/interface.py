@@ -40,6 +40,7 @@ def diagnose(
     *,
     direction: str = "out",
     task: str | None = None,
+    time: str | None = "auto",
     unlabeled: Any = "auto",
     seed: int = 0,
 ) -> Diagnosis:
@@ -63,7 +64,7 @@ def diagnose(
         On a directed graph, the hops whose signal and noise are shown. The verdict uses both.
     task : {"class", "number", "tags"}, optional
         By default, labels with fractions and over 20 distinct values are numbers.
-    unlabeled : default "auto"
+    time, unlabeled : default "auto"
         As in the estimators.
     seed : int, default 0
         For the folds and samples.
@@ -84,8 +85,7 @@ def diagnose(
     X = None if X is None else aligned(prepared, X)
     if isinstance(X, Source):
         raise InputError("A diagnosis needs the features in memory. Load them, and give the array or frame.")
-    problem = Problem(prepared, target, operator, direction, seed)
-    problem = problem if X is None else problem.with_features(X)
+    problem = Problem.of(prepared, X, target, time, operator, direction, seed)
     held, depths, costs_from = measure(problem, max_depth)
     with working("Auditing the data"):
         facts = audit(problem, label_copies(X, target.rows, target.y) if target.kind == CLASS else ())
@@ -93,7 +93,9 @@ def diagnose(
     if held is None:
         return Diagnosis(TOO_FEW, 0, None, Interval(), Interval(), np.nan, *rest)
     verdict = HELPS if held.depth else NO_EVIDENCE
-    return Diagnosis(verdict, held.depth, held.metric, held.scores[-1], held.gains[-1], held.chance, *rest)
+    return Diagnosis(
+        verdict, held.depth, held.metric, held.scores[-1], held.gains[-1], held.chance, *rest, held.whole
+    )
 
 
 def _target(y: Any, graph: Graph, task: str | None, unlabeled: Any) -> Target:

@@ -11,7 +11,9 @@ from polyhop.diagnosis.separation import ROUNDING, Scatter, scatter
 from polyhop.features import Block, Encoder
 from polyhop.graph import Graph
 from polyhop.graph.convert import is_frame
+from polyhop.models.clock import Clock
 from polyhop.models.linear.search import MAX_DENSE_CELLS, MAX_EIGENVALUES, SKETCH_WIDTH, sketch
+from polyhop.models.problem import Problem as Inputs
 from polyhop.models.targets import CLASS, Target
 from polyhop.types import Array, Matrix
 
@@ -35,45 +37,66 @@ class Problem:
 
     Attributes
     ----------
-    encoded : matrix or None
-        The features as the estimators see them, in `blocks`.
+    inputs : Problem of the models
+        As the estimators see them. The features are in `blocks`, and `clock` dates the nodes.
     features : matrix or None
         The same, centred if they are dense; or a sketch, if they are too many to propagate.
     units : array or None
         What turns each column back into the caller's units, where the encoding only rescaled it.
     """
 
-    graph: Graph
-    target: Target
+    inputs: Inputs
     operator: str
     direction: str
     seed: int
-    encoded: Matrix | None = None
+    clock: Clock | None = None
     blocks: Sequence[Block] = ()
     features: Matrix | None = None
     units: Array | None = None
     notes: tuple[str, ...] = ()
 
-    def with_features(self, X: Any) -> "Problem":
-        """Encode `X`, which has a row for each node."""
-        encoder, features = Encoder.fit_transform(X)
-        (n, width), sparse = features.shape, sp.issparse(features)
-        if not width:
-            return replace(self, notes=encoder.notes)
-        bare = replace(self, encoded=features, blocks=encoder.blocks)
+    @classmethod
+    def of(cls, graph: Graph, X: Any, target: Target, time: str | None, *settings: Any) -> "Problem":
+        """Encode `X`, which is None or has a row for each node."""
+        clock = Clock.find(X, graph, target, time)
+        X, *times = clock.read(X, graph, target) if clock else [X]
+        encoder, encoded = (None, None) if X is None else Encoder.fit_transform(X)
+        notes = (encoder.notes if encoder else ()) + (clock.notes if clock else ())
+        inputs = Inputs.of(graph, encoded if encoder and encoder.n_inputs else None, target, *times)
+        bare = replace(cls(inputs, *settings), clock=clock, notes=notes)
+        if encoder is None or (features := inputs.features) is None:
+            return bare
+        (n, width), sparse, bare = features.shape, sp.issparse(features), replace(bare, blocks=encoder.blocks)
         mean = np.asarray(features.mean(axis=0, dtype=np.float64))
-        too_wide = (sparse and n * width > MAX_DENSE_CELLS) or min(len(self.target), width) > MAX_EIGENVALUES
+        too_wide = (sparse and n * width > MAX_DENSE_CELLS) or min(len(target), width) > MAX_EIGENVALUES
         if too_wide and width > SKETCH_WIDTH:
             note = (
                 f"Single hops and SNRs use the {SKETCH_WIDTH} leading directions of the {width:,} features."
             )
-            return replace(bare, features=sketch(features, mean), notes=(*encoder.notes, note))
+            return replace(bare, features=sketch(features, mean), notes=(*notes, note))
         if not sparse and abs(mean).max() > CENTRED:  # Hops multiply an offset by the degree, which is noise.
             features = features - mean.astype(features.dtype)
         scaling, units = encoder.standardizer, None
         if scaling and not (is_frame(X) or sparse or len(encoder.gaps) or scaling.pivot.any()):
             units = np.divide(1, scaling.factor, out=np.zeros(width), where=scaling.factor > 0)
-        return replace(bare, features=features, units=units, notes=encoder.notes)
+        return replace(bare, features=features, units=units)
+
+    def on(self, given: Graph) -> "Problem":
+        """The same nodes, with other links."""
+
+        def rows(X: Matrix | None) -> Inputs:
+            times = self.inputs.dates, self.inputs.cutoffs
+            return Inputs.of(given, None if X is None else X[: given.n_nodes], self.target, *times)
+
+        return replace(self, inputs=rows(self.inputs.features), features=rows(self.features).features)
+
+    @property
+    def graph(self) -> Graph:
+        return self.inputs.graph
+
+    @property
+    def target(self) -> Target:
+        return self.inputs.target
 
     @property
     def codes(self) -> Array:

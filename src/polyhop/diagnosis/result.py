@@ -20,6 +20,8 @@ from polyhop.diagnosis.block_model import ModelFit, fit_model
 from polyhop.diagnosis.depths import Depth
 from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.separation import Interval
+from polyhop.diagnosis.worth import Worth, worth
+from polyhop.models.scores import Score
 from polyhop.types import Array
 
 if TYPE_CHECKING:
@@ -77,6 +79,7 @@ class Diagnosis:
     classes: Array
     audit: Audit
     _problem: Problem = field(repr=False)
+    _whole: Score | None = field(default=None, repr=False)
 
     @property
     def snr(self) -> Array:
@@ -126,6 +129,11 @@ class Diagnosis:
     def model(self) -> ModelFit | None:
         """A block model fitted to the data, on first use. None without edges, classes or varying features."""
         return fit_model(self._problem, len(self.depths) - 1)
+
+    @cached_property
+    def worth(self) -> tuple[Worth, ...]:
+        """For a graph with relations, what each of them and each table adds. It fits again, on first use."""
+        return () if self._whole is None else worth(self._problem, self._whole)
 
     def what_if(
         self,
@@ -178,7 +186,7 @@ class Diagnosis:
         names = "verdict best_depth task metric score gain chance operator smoothing_costs_from classes snr"
         record = {
             name: getattr(self, name)
-            for name in (*names.split(), "depths", "hardest_pairs", "audit", "model")
+            for name in (*names.split(), "depths", "hardest_pairs", "audit", "model", "worth")
         }
         words = {
             "summary": [wording.headline(self), *wording.summary(self)],

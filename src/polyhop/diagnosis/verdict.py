@@ -40,6 +40,8 @@ class Comparison:
         The score of a constant guess.
     depth : int
         The smallest depth that comes close to the best, if the whole model gains; otherwise 0.
+    whole : Score
+        That of the whole model, node by node.
     """
 
     metric: str
@@ -47,6 +49,7 @@ class Comparison:
     gains: list[Interval]
     chance: float
     depth: int
+    whole: Score
 
 
 def minority(target: Target) -> tuple[int, int]:
@@ -127,7 +130,13 @@ def compare(scorer: Scorer, chance: float, scores: list[Score]) -> Comparison:
         k for k, score in enumerate(deeper, 1) if best.value - score.value <= CLOSE * _error(best, score)
     )
     depth = next(close, max(len(deeper), 1)) if gains[-1].low > 0 else 0
-    return Comparison(scorer.metric, list(map(scorer.interval, scores)), gains, chance, depth)
+    return Comparison(scorer.metric, list(map(scorer.interval, scores)), gains, chance, depth, whole)
+
+
+def difference(first: Score, second: Score) -> Interval:
+    """How far the `first` score lies above the `second`, on the same nodes."""
+    value, reach = first.value - second.value, _quantile(first) * _error(first, second)
+    return Interval(value, value - reach, value + reach)
 
 
 def past_peak(scores: list[Score]) -> int | None:

@@ -12,6 +12,8 @@ from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.sampling import ranks_within_class
 from polyhop.diagnosis.separation import Interval, separation
 from polyhop.graph import Graph
+from polyhop.graph.relations import Relation
+from polyhop.models.problem import Problem as Inputs
 from polyhop.models.targets import CLASS, Target
 from polyhop.progress import track
 from polyhop.types import Array
@@ -58,9 +60,10 @@ def perturb(problem: Problem, depth: int, changes: Sequence[tuple[str, float]]) 
         # The same draws each time, so that a larger share changes what a smaller one did, and more.
         random = np.random.default_rng(problem.seed)
         if change == LABELS:
-            changed = replace(problem, target=problem.target.take(_kept(problem.codes, share, random)))
+            fewer = problem.target.take(_kept(problem.codes, share, random))
+            changed = replace(problem, inputs=replace(problem.inputs, target=fewer))
         else:
-            changed = replace(problem, graph=damaged(problem.graph, share, change == REWIRED, random))
+            changed = problem.on(damaged(problem.inputs.given, share, change == REWIRED, random))
         held = hold_out(changed, ())
         scores = (held.scores[-1], held.gains[-1]) if held else (Interval(), Interval())
         scenarios.append(Scenario(change, share, depth, *scores, _typical_snr(changed, depth)))
@@ -84,10 +87,8 @@ def extrapolate(problem: Problem, csbm: CSBM, row: Depth, factors: Sequence[floa
 
     def simulated(model: CSBM) -> float:
         data = model.sample(problem.seed)
-        target = Target.of(CLASS, problem.target.classes, codes)
-        return _typical_snr(
-            replace(problem, graph=data.graph, target=target, features=data.features, units=None), row.depth
-        )
+        inputs = Inputs(data.graph, None, Target.of(CLASS, problem.target.classes, codes))
+        return _typical_snr(replace(problem, inputs=inputs, features=data.features, units=None), row.depth)
 
     def snr(factor: float) -> float:
         # A denser model has room for smaller hubs, so both samples take its weights.
@@ -100,19 +101,30 @@ def extrapolate(problem: Problem, csbm: CSBM, row: Depth, factors: Sequence[floa
 
 def damaged(graph: Graph, share: float, rewire: bool, random: np.random.Generator) -> Graph:
     """Drop a share of the edges, or let them swap ends at random, which keeps the degrees."""
+    changed = []
+    for relation in graph.relations or [_bare(graph)]:
+        hit, ends = (
+            random.random(len(relation.sources)) < share,
+            np.array([relation.sources, relation.targets]),
+        )
+        if relation.directed or relation.things is not None:
+            ends[1, hit] = random.permutation(ends[1, hit])
+        else:
+            ends[:, hit] = random.permutation(ends[:, hit].ravel()).reshape(2, -1)
+        changed.append(
+            replace(relation, sources=ends[0], targets=ends[1])
+            if rewire
+            else relation.take(np.flatnonzero(~hit))
+        )
+    return Graph.from_relations(changed, np.arange(graph.n_nodes))
+
+
+def _bare(graph: Graph) -> Relation:
     A = graph.adjacency
     sources = np.repeat(np.arange(graph.n_nodes, dtype=np.int32), np.diff(A.indptr))
     once: Array | slice = slice(None) if graph.directed else sources <= A.indices
-    ends = np.array([sources[once], A.indices[once]])
     weights = None if A.values is None else A.values[once]
-    hit = random.random(ends.shape[1]) < share
-    if not rewire:
-        ends, weights = ends[:, ~hit], None if weights is None else weights[~hit]
-    elif graph.directed:
-        ends[1, hit] = random.permutation(ends[1, hit])
-    else:
-        ends[:, hit] = random.permutation(ends[:, hit].ravel()).reshape(2, -1)
-    return Graph.from_indices(ends[0], ends[1], weights, np.arange(graph.n_nodes), directed=graph.directed)
+    return Relation("", sources[once], A.indices[once], graph.directed, weights=weights)
 
 
 def _kept(codes: Array, share: float, random: np.random.Generator) -> Array:

@@ -287,6 +287,18 @@ def model_table(fit: ModelFit) -> Grid:
     return Grid(header[:width], [row[:width] for row in rows], header)
 
 
+def worth_table(result: Diagnosis) -> Grid:
+    forms = {
+        "relation": "links {}",
+        "table": "all of {}",
+        "columns": "columns of {}",
+        "features": "the nodes' features",
+    }
+    header = ["data", f"what it adds to {result.metric} (95%)"]
+    rows = [[forms[part.kind].format(part.name), gain_text(result, part.gain)] for part in result.worth]
+    return Grid(header, rows, header[1:])
+
+
 def scenario_name(scenario: Scenario) -> str:
     if scenario.extrapolated:
         return f"{scenario.amount:g}x the edges (extrapolated)"

@@ -93,7 +93,7 @@ class Columns:
     def numbers(self, X: Any) -> Matrix:
         """The numeric columns of `X` in their order at fit time, as floats, with NaN for gaps."""
         if is_frame(X):
-            X = _frame_numbers(X if self.numeric is None else X.iloc[:, self.positions(X.columns.tolist())])
+            X = frame_numbers(X if self.numeric is None else X.iloc[:, self.positions(X.columns.tolist())])
         elif self.levels or self.texts:
             raise InputError(
                 "The model was fitted on a table with categories or text. Give a data frame again."
@@ -174,7 +174,8 @@ def _categories(column: Any) -> tuple[Array, list[str]]:
     return codes + 1, ["", *texts]
 
 
-def _frame_numbers(frame: Any) -> Array:
+def frame_numbers(frame: Any) -> Array:
+    """The columns of `frame` as floats, with NaN for gaps and dates in days."""
     dtypes = set(frame.dtypes)
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
         return np.asarray(frame.to_numpy(_float_type(np.result_type(np.float32, *dtypes))))

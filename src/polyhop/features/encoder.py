@@ -139,6 +139,12 @@ class Encoder:
         return [Block(name, name.split()[0], start, stop) for name, (start, stop) in ends if stop > start]
 
     @property
+    def is_sparse(self) -> bool:
+        """Whether a frame gives a sparse result."""
+        indicators = sum(map(len, self.columns.levels.values()))
+        return bool(self.words or self.columns.texts or indicators > MAX_DENSE_INDICATORS)
+
+    @property
     def n_inputs(self) -> int:
         """The number of input columns that are used."""
         return self.columns.n_numeric + len(self.columns.levels) + len(self.columns.texts)
@@ -167,7 +173,7 @@ class Encoder:
         words = self.columns.words(X, numbers.dtype) + ([self.words.transform(numbers)] if self.words else [])
         if self.columns.levels:
             flags = self.columns.indicators(X, numbers.dtype)
-            blocks.append(flags if words or flags.shape[1] > MAX_DENSE_INDICATORS else flags.toarray())
+            blocks.append(flags if self.is_sparse else flags.toarray())
         if words:  # The other columns together weigh about as much as the words do.
             sources = max(1, blocks[0].shape[1] + len(self.columns.levels))
             blocks = [*words, *(b * sources**-0.5 for b in blocks if b.shape[1])]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +14,9 @@ from polyhop.features import Encoder
 from polyhop.graph import Graph, GraphLike, as_graph
 from polyhop.graph.identity import fingerprint, reordering
 from polyhop.models import storage
+from polyhop.models.clock import Clock
 from polyhop.models.labels import node_mask, node_weights
+from polyhop.models.problem import Problem
 from polyhop.models.scores import METRICS, Estimate
 from polyhop.models.settings import Settings
 from polyhop.models.targets import CLASS, NUMBER, Target
@@ -23,15 +25,6 @@ from polyhop.propagation.inputs import check_one_order
 from polyhop.scale.sources import LARGE, memory_map, size_of
 from polyhop.scale.streaming import as_source, is_stored
 from polyhop.types import Array, Matrix, StrPath
-
-
-@dataclass(frozen=True)
-class Problem:
-    """A graph with encoded features (None if there are none) and the labels that a model may use."""
-
-    graph: Graph
-    features: Matrix | None
-    target: Target
 
 
 class NodeModel(Settings, ABC):
@@ -50,13 +43,22 @@ class NodeModel(Settings, ABC):
     estimate_ : Estimate
         The score to expect on unlabeled nodes, with its interval.
     encoder_ : Encoder or None
+    clock_ : Clock or None
+        The column that dates the nodes.
     fingerprint_ : str
         For a model that reads the labels of other nodes, a hash by which it knows the fitted graph.
     reading_ : dict
         How the command line read the graph, so that it can read the next one alike. Empty after ``fit``.
     """
 
-    _saved: ClassVar[tuple[str, ...]] = ("task_", "description_", "estimate_", "encoder_", "fingerprint_")
+    _saved: ClassVar[tuple[str, ...]] = (
+        "task_",
+        "description_",
+        "estimate_",
+        "encoder_",
+        "clock_",
+        "fingerprint_",
+    )
     """The attributes that go into a model file, besides those that the other base classes list."""
 
     _streams: ClassVar[bool] = False
@@ -67,6 +69,7 @@ class NodeModel(Settings, ABC):
     device: Any = None
     task_: str
     encoder_: Encoder | None
+    clock_: Clock | None
     description_: str
     estimate_: Estimate
     fingerprint_: str
@@ -114,10 +117,13 @@ class NodeModel(Settings, ABC):
         prepared = edgeless(X) if graph is None else as_graph(graph, row_count(y if X is None else X))
         check_one_order(prepared, X, y=y, sample_weight=sample_weight, validation=validation)
         target, aside = _split(self._learn_target(y, prepared), prepared, validation, sample_weight)
+        X = None if X is None else aligned(prepared, X)
         self.encoder_, self.reading_, features = None, {}, None
+        self.clock_ = Clock.find(X, prepared, target, getattr(self, "time", None))
+        X, *times = self.clock_.read(X, prepared, target) if self.clock_ else [X]
         if X is not None:
-            if self._in_chunks(X := aligned(prepared, X)):
-                encoded = self._encode(encoder := Encoder.fit(X, scan=self._engine.scan), X)
+            if self._in_chunks(X):
+                encoded = self._encode(encoder := Encoder.fit(X, scan=self._engine.scan), X, prepared)
             else:
                 encoder, encoded = Encoder.fit_transform(X)
             if encoded.shape[1]:
@@ -127,11 +133,11 @@ class NodeModel(Settings, ABC):
                     f"X has 0 feature(s) (shape={encoded.shape}) while a minimum of 1 is required."
                 )
         self.task_, self._fitted_on = target.kind, (None if graph is None else prepared, target)
-        return Problem(prepared, features, target), aside
+        return Problem.of(prepared, features, target, *times), aside
 
     def _finish(self, problem: Problem, predictions: Array, held: Target, guesses: Array) -> None:
         self.fingerprint_ = fingerprint(problem.graph) if self._reads_labels else ""
-        self._record(predictions, held, guesses)
+        self._record(predictions[: problem.given.n_nodes], held, guesses)
 
     @property
     def _engine(self) -> Engine:
@@ -143,12 +149,12 @@ class NodeModel(Settings, ABC):
             return True
         return size_of(X) >= LARGE or not self._engine.fits(8 * size_of(X))
 
-    def _encode(self, encoder: Encoder, X: Any) -> Matrix:
+    def _encode(self, encoder: Encoder, X: Any, graph: Graph) -> Matrix:
         """The encoded features: a matrix, or a source that encodes them as they are read."""
         if not self._in_chunks(X):
             return encoder.transform(X)
         features = self._engine.map_rows(X, encoder.for_chunks(X))
-        if is_stored(features) and not self._streams:
+        if is_stored(features) and (not self._streams or graph.whole is not graph):
             return self._engine.take(features, np.arange(len(features)))
         return features
 
@@ -165,7 +171,7 @@ class NodeModel(Settings, ABC):
     def _predict(self, X: Any, graph: GraphLike | None, y: Any) -> tuple[Graph, Array]:
         """The graph, and a row for each of its nodes."""
         prepared, problem, order = self._problem(X, graph, y)
-        found = self._predictions(problem)
+        found = self._predictions(problem)[: prepared.n_nodes]
         return prepared, found if order is None else found[np.argsort(order)]
 
     def _scored(self, X: Any, y: Any, graph: GraphLike | None, weights: Any) -> tuple[Graph, Array]:
@@ -190,31 +196,27 @@ class NodeModel(Settings, ABC):
             )
         else:
             prepared = fitted
-        if self.encoder_ and X is None:
+        if (self.encoder_ or self.clock_) and X is None:
             raise InputError("The model was fitted with features. Give the features of these nodes too.")
         check_one_order(prepared, X, y=y)
-        features = None
-        if self.encoder_:
-            features = self._encode(
-                self.encoder_, self._check_width(aligned(prepared, X), self.n_features_in_)
-            )
-        if y is None and self.fingerprint_:
+        X = aligned(prepared, X) if self.encoder_ or self.clock_ else None
+        used, target, order = prepared, self._read_target({} if y is None else y, prepared), None
+        if y is None and (self.fingerprint_ or self.clock_):
             if self._fitted_on and fitted and (order := reordering(fitted, prepared)) is not None:
-                if (np.diff(order) > 0).all():
-                    return prepared, Problem(fitted, features, self._fitted_on[1]), None
-                features = None if features is None else self._engine.take(features, order)
-                return prepared, Problem(fitted, features, self._fitted_on[1]), order
-            if not fitted and fingerprint(prepared) == self.fingerprint_:
+                target, order = self._fitted_on[1], None if (np.diff(order) > 0).all() else order
+                if order is not None or not prepared.relations:
+                    used, X = fitted, X if X is None or order is None else self._engine.take(X, order)
+            elif not fitted and fingerprint(prepared.whole) == self.fingerprint_:
                 raise InputError(
                     "This is the graph that the model was fitted on, and the model uses its known labels, "
                     "which a file does not hold. Give them as y= (on the command line, --label). "
                     "To predict without any, give y={} or an empty column."
                 )
-        return (
-            prepared,
-            Problem(prepared, features, self._read_target({} if y is None else y, prepared)),
-            None,
+        X, *times = self.clock_.read(X, used, target) if self.clock_ else [X]
+        features = self.encoder_ and self._encode(
+            self.encoder_, self._check_width(X, self.n_features_in_), used
         )
+        return prepared, Problem.of(used, features, target, *times), order
 
     def _check_state(self) -> None:
         """Raise a ValueError unless the parts of a loaded model fit together. Subclasses add checks."""

@@ -37,13 +37,17 @@ class Split:
     seed: int
 
     @classmethod
-    def plan(cls, target: Target, sample: int, seed: int = 0, parts: int = FOLDS) -> Split:
+    def plan(
+        cls, target: Target, sample: int, seed: int = 0, parts: int = FOLDS, timed: bool = False
+    ) -> Split:
         """As many folds as the size of the graph allows, of which enough are scored to give a `sample`."""
         known = max(len(target), 1)
         if target.kind != NUMBER:
             rare = known - target.counts.max() if target.kind == CLASS else target.counts.sum()
             sample = max(sample, RARE * known // max(int(rare), 1))
         affordable = MAX_CELLS // (target.n_nodes * target.width)
+        if timed:
+            return cls(count := int(np.clip(affordable - 1, GROUPS, parts)), count, seed)
         for count in max(parts, known // sample), 2 * GROUPS, GROUPS:
             split = cls(count, min(count, -(-sample * count // known)), seed)
             if split.folds <= max(affordable, GROUPS + 1):
@@ -55,8 +59,16 @@ class Split:
         """With the last, which hides nothing. No fold hides more than half the labels."""
         return self.scored + -(-2 * (self.parts - self.scored) // self.parts) + 1
 
-    def deal(self, target: Target) -> Folds:
-        """Deal the labels by their positions alone, so that no label decides where it is hidden."""
+    def deal(self, target: Target, periods: Array | None = None) -> Folds:
+        """Deal the labels by their positions alone, so that no label decides where it is hidden.
+
+        Given the `periods` of the nodes, a fold is a run of them, and shows only the labels before it.
+        """
+        if periods is not None:
+            own, shares = periods[target.rows], np.arange(0.5, self.parts) / self.parts
+            starts = np.unique(np.quantile(own, shares, method="lower"))[1:] if len(own) else own
+            fold = self.parts - 1 - len(starts) + np.searchsorted(starts, own, "right")
+            return Folds(target, fold, fold % GROUPS, fold[:, None] < np.arange(self.folds), timed=True)
         turn, part = np.divmod(stream(self.seed, 1).permutation(len(target)), self.parts)
         scored, others = part < self.scored, max(self.folds - 1 - self.scored, 1)
         fold = np.where(scored, part, self.scored + turn % others)
@@ -76,12 +88,15 @@ class Folds:
     group : array
         For each label, the fit of a head that leaves it out; -1 if it is not scored, and no head learns it.
     shown : boolean array, (labels, folds)
+    timed : bool
+        Whether the folds follow each other in time.
     """
 
     target: Target
     fold: Array
     group: Array
     shown: Array
+    timed: bool = False
 
     @classmethod
     def whole(cls, target: Target) -> Folds:
@@ -94,7 +109,9 @@ class Folds:
 
     def take(self, which: Array) -> Folds:
         """The same folds, on some of the labels."""
-        return Folds(self.target.take(which), self.fold[which], self.group[which], self.shown[which])
+        return Folds(
+            self.target.take(which), self.fold[which], self.group[which], self.shown[which], self.timed
+        )
 
     @cached_property
     def means(self) -> Array:

@@ -20,11 +20,12 @@ from polyhop.files import atomic
 from polyhop.models.auto import AutoPolyGNN
 from polyhop.models.auto.estimator import in_precision_of
 from polyhop.models.auto.evidence import Evidence, Layout
-from polyhop.models.base import NodeModel, Problem
+from polyhop.models.base import NodeModel
 from polyhop.models.forest import Forest
 from polyhop.models.linear import PolyGNN
 from polyhop.models.linear.candidates import Calibration
 from polyhop.models.linear.smoothing import Smoothing
+from polyhop.models.problem import Problem
 from polyhop.models.scores import Estimate
 from polyhop.models.targets import CLASS, Target, link
 from polyhop.types import Array, StrPath
@@ -38,7 +39,9 @@ def restore(header: dict[str, Any], archive: Any, path: StrPath) -> NodeModel:
         {k: _unpack(v, archive) for k, v in header[part].items()} for part in ("settings", "state")
     )
     model: Any = {"PolyGNN": PolyGNN, "AutoPolyGNN": Format1AutoPolyGNN}[header["estimator"]](**settings)
-    vars(model).update(state, task_=CLASS, fingerprint_="", estimate_=Estimate(**vars(state["estimate_"])))
+    vars(model).update(
+        state, task_=CLASS, fingerprint_="", clock_=None, estimate_=Estimate(**vars(state["estimate_"]))
+    )
     if old := state["encoder_"]:
         columns, words = Columns(**vars(old.columns), texts={}), old.words and Words(**vars(old.words))
         measures = np.delete(np.arange(columns.n_numeric), words.columns if words else [])
@@ -122,7 +125,7 @@ class _Run:
         self.views = {
             way: evidence.engine.operator(evidence.graph, "rw", direction=way) for way in ("out", "in")
         }
-        self.views["both"] = evidence.smoothing
+        self.views["both"] = evidence.links.smoothing
 
     def result(self) -> Array:
         stack, X, layout, every = self.stack, self.evidence.X, self.layout, np.arange(len(self.fold))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -36,6 +36,12 @@ class Estimate:
     low: float
     high: float
     count: int
+
+    def widened(self, reach: float) -> Estimate:
+        """With an interval that reaches at least this far to each side, where the metric allows."""
+        low = max(min(self.low, self.value - reach), -np.inf if self.metric == "r2" else 0)
+        high = min(max(self.high, self.value + reach), np.inf if self.metric == "log_loss" else 1)
+        return replace(self, low=float(low), high=float(high))
 
     def __str__(self) -> str:
         form = ".1%" if self.metric.endswith("accuracy") else ".3f"
@@ -127,6 +133,13 @@ def interval(metric: str, score: Score) -> tuple[float, float]:
     if metric == "log_loss":
         return max(value - reach, 0.0), value + reach
     return (0.0, 1.0) if np.isnan(value) else wilson(value, score.trials)
+
+
+def student(freedom: float) -> float:
+    """`Z`, for a standard error that was estimated with so many degrees of `freedom`."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:

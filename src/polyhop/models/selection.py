@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from polyhop.models.folds import GROUPS, Folds, stratified_sample, stream
-from polyhop.models.scores import Estimate, decide, estimate
+from polyhop.models.scores import Estimate, decide, estimate, student
 from polyhop.models.targets import CLASS, NUMBER, Target, link
 from polyhop.types import Array
 
@@ -38,6 +38,10 @@ class HeldOut:
         Where each is read, and the fit of a head that leaves it out. Validation labels are in group -1.
     worth : array
         The weight of each in a comparison. It is 0 where no model could be right.
+    scored : array
+        Which give the estimate: validation nodes, if there are any; in order of time, the latest folds.
+    timed : bool
+        Whether the estimate is a backtest.
     margin : float
         The summed loss by which a candidate must beat a simpler one.
     tried : list
@@ -48,6 +52,8 @@ class HeldOut:
     fold: Array
     group: Array
     worth: Array
+    scored: Array
+    timed: bool
     margin: float = MARGIN
     tried: list[Array] = field(default_factory=list)
 
@@ -65,7 +71,16 @@ class HeldOut:
                 np.r_[fold, np.full(len(aside), len(folds) - 1)],
                 np.r_[group, np.full(len(aside), -1)],
             )
-        return cls(target, fold, group, fair * target.weights / target.weights.mean())
+        first = fold.max() - (0 if validation else GROUPS - 1 if folds.timed else len(folds))
+        scored = (fold >= first) & (fair | (not folds.timed))
+        return cls(
+            target,
+            fold,
+            group,
+            fair * target.weights / target.weights.mean(),
+            scored,
+            folds.timed and not validation,
+        )
 
     @cached_property
     def used(self) -> Array:
@@ -131,16 +146,25 @@ class HeldOut:
             found[part == left_out] = best[part == left_out]
         return found
 
-    @property
-    def scored(self) -> Array:
-        """The nodes that give the estimate: the validation nodes if there are any, as they reach nothing."""
-        return np.asarray(self.group < 0 if self.group.min() < 0 else self.group >= 0)
-
     def estimate(self, metric: str, class_weights: Array | None = None) -> Estimate:
         """The score to expect on unseen nodes."""
-        target, predictions = self.target.take(self.scored), self.replayed()[self.scored]
-        predicted = decide(predictions, class_weights) if target.kind == CLASS else None
-        return estimate(metric, target.y, predictions, target.weights, predicted)
+        predictions = self.replayed()
+
+        def of(nodes: Array) -> Estimate:
+            target, own = self.target.take(nodes), predictions[nodes]
+            predicted = decide(own, class_weights) if target.kind == CLASS else None
+            return estimate(metric, target.y, own, target.weights, predicted)
+
+        found = of(self.scored)
+        if not self.timed:
+            return found
+        # The next period differs from these as they do from each other.
+        steps = np.diff([of(self.fold == fold).value for fold in np.unique(self.fold[self.worth > 0])])
+        if len(steps := steps[np.isfinite(steps)]):
+            return found.widened(
+                student(len(steps)) * np.sqrt(np.square(steps).mean() / 2 * (1 + 1 / GROUPS))
+            )
+        return found
 
 
 def _simplest(losses: Sequence[Array], worth: Array, margin: float) -> int:

@@ -61,7 +61,13 @@ def write_report(
 
 def write_prediction_report(path: StrPath, data: Dataset, model: NodeModel, title: str) -> None:
     """Diagnose `data`, and write the report with a summary of the `model` that was fitted on it."""
-    write_report(path, diagnose_dataset(data), title=title, notes=data.notes, model=model)
+    write_report(
+        path,
+        diagnose_dataset(data, time=getattr(model, "time", "auto")),
+        title=title,
+        notes=data.notes,
+        model=model,
+    )
 
 
 def _predictions(model: Any) -> Section:
@@ -96,6 +102,11 @@ def _predictions(model: Any) -> Section:
 
 
 def _sections(result: Diagnosis, scenarios: Sequence[Scenario]) -> Iterator[Section]:
+    if result.worth:
+        text = (
+            "The default model was fitted again without each part. Parts that overlap are each worth little."
+        )
+        yield Section("What each table was worth", [text], table=Table(*wording.worth_table(result)))
     if result.verdict != TOO_FEW:
         yield Section(
             "How deep to go",

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyhop.cli.predictions import Time, time_setting
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.files import check_outputs
 
@@ -31,6 +32,7 @@ def diagnose(
     ] = None,
     max_depth: Annotated[int, typer.Option(metavar="K", help="The most hops to try.")] = 4,
     operator: Annotated[str, typer.Option(metavar="gcn|sym|rw|raw", help="The matrix of one hop.")] = "gcn",
+    time: Time = None,
     direction: Annotated[str, typer.Option(metavar="out|in", help="Directed: whose SNR is shown.")] = "out",
     seed: Annotated[int, typer.Option(metavar="N", help="For the folds and samples.")] = 0,
 ) -> None:
@@ -45,10 +47,10 @@ def diagnose(
     with showing_progress():
         data = inputs.read()
         result = diagnose_dataset(
-            data, max_depth=max_depth, operator=operator, direction=direction, seed=seed
+            data, max_depth=max_depth, operator=operator, direction=direction, seed=seed, **time_setting(time)
         )
         scenarios = result.what_if() if (report is not None if what_if is None else what_if) else []
-        _ = result.model  # Fitted here, while progress is shown.
+        _ = result.model, result.worth  # Fitted here, while progress is shown.
         if report:
             write_report(report, result, scenarios, title=title(inputs), notes=data.notes)
     for note in (*data.notes, *result.notes):
@@ -82,6 +84,7 @@ def _show(result: Diagnosis, scenarios: Sequence[Scenario]) -> None:
         say(line)
     for line in wording.warnings(result):
         say(f"Check: {line}", style="yellow")
+    table(wording.worth_table(result))
     table(wording.depth_table(result))
     say()
     for line in wording.explanation(result):

@@ -9,7 +9,7 @@ import typer
 
 from polyhop.cli import predictions
 from polyhop.cli.commands.diagnose import title
-from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, tell
+from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, Time, tell
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.cli.resources import Device, Memory, Scheduler, read_within, resources
 from polyhop.cli.terminal import showing_progress
@@ -34,6 +34,7 @@ def predict(
         str, typer.Option(metavar="auto|linear", help="The most accurate, or the plain one.")
     ] = "auto",
     metric: Annotated[str | None, typer.Option(metavar="NAME", help=f"Auto model: {METRICS}.")] = None,
+    time: Time = None,
     depth: Annotated[
         int | None, typer.Option(metavar="K", help="Linear model: hops. Default: the best.")
     ] = None,
@@ -59,7 +60,8 @@ def predict(
         "head": head,
         "class_weight": "balanced" if balanced else None,
     }
-    settings = _settings(model, {"auto": {"metric": metric}, "linear": linear})
+    settings = _settings(model, {"auto": {"metric": metric, "time": time}, "linear": linear})
+    settings |= predictions.time_setting(time)
 
     with showing_progress(), resources(memory, scheduler, device) as options:
         data = read_within(inputs, options)
@@ -77,6 +79,7 @@ def predict(
 
     predictions.tell_inputs(data)
     tell("Model", estimator.description_, *(estimator.encoder_.notes if estimator.encoder_ else ()))
+    tell("Time", *(estimator.clock_.notes if estimator.clock_ else ()))
     if shares := list(getattr(estimator, "contributions_", {}).items())[:SOURCES]:
         tell("Uses", ", ".join(f"{name} {share:.0%}" for name, share in shares))
     tell("Expect", f"{estimator.estimate_} on unseen nodes")

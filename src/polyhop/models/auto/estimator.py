@@ -13,8 +13,10 @@ from polyhop.graph import Graph, GraphLike
 from polyhop.models.auto import learner
 from polyhop.models.auto.evidence import UNLIMITED, USE_LINEAR, Evidence, Layout
 from polyhop.models.auto.learner import Model
-from polyhop.models.base import NodeModel, Problem
+from polyhop.models.base import NodeModel
+from polyhop.models.clock import AUTO
 from polyhop.models.outputs import NodeClassifier, NodeRegressor
+from polyhop.models.problem import Problem
 from polyhop.models.scores import METRICS
 from polyhop.models.targets import CLASS, NUMBER, Target
 from polyhop.scale.sources import size_of
@@ -67,8 +69,8 @@ class _Automatic(NodeModel):
         problem, aside = self._begin(X, y, graph, validation)
         target = problem.target
         metric, class_weights = self._metric(target)
-        self.layout_ = Layout.of(problem.graph, problem.features, len(target))
         evidence = self._evidence(problem)
+        self.layout_ = evidence.layout
         fit = learner.fit(evidence, target, aside, UNLIMITED, int(self.seed))
         self.model_, self.blind_, self.density_ = fit.model, None, len(target) / target.n_nodes
         self._pending = (problem, aside) if fit.model.reads_labels else None
@@ -96,8 +98,11 @@ class _Automatic(NodeModel):
         return super()._in_chunks(X)
 
     def _evidence(self, problem: Problem) -> Evidence:
-        blocks = self.encoder_.blocks if self.encoder_ else []
-        return Evidence(self.layout_, problem.graph, problem.features, blocks, self._engine)
+        blocks, in_days = (
+            self.encoder_.blocks if self.encoder_ else [],
+            bool(self.clock_ and self.clock_.in_days),
+        )
+        return Evidence(problem, blocks, in_days, self._engine, getattr(self, "layout_", None))
 
     @property
     def _reads_labels(self) -> bool:
@@ -128,12 +133,14 @@ class _Automatic(NodeModel):
         reached = np.zeros(problem.graph.n_nodes, bool)
         if self.encoder_:
             reached = _has_values(self.encoder_, problem.features)
-        if reached.all():
-            return ~reached
+        if reached[: problem.given.n_nodes].all():
+            return ~reached[: problem.given.n_nodes]
         evidence = self._evidence(problem)
         for _ in range(self.layout_.hops if reached.any() else 0):
-            reached |= evidence.smoothing @ reached.astype(np.float32) > 0
-        return ~(reached | _connected(evidence.undirected, problem.target.rows))
+            reached |= evidence.links.smoothing @ reached.astype(np.float32) > 0
+        return ~(reached | _connected(evidence.links.undirected, problem.target.rows))[
+            : problem.given.n_nodes
+        ]
 
     def _describe(self) -> str:
         used = {name.split(", ")[0] for name in (*self.model_.carried.terms, *self.model_.tied.sources)}
@@ -166,6 +173,10 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
         What `estimate_` reports: by default accuracy or, for tags, average precision. With
         ``"balanced_accuracy"``, `predict` treats the classes as equally important; the probabilities stay
         those of the data.
+    time : str or None, default "auto"
+        The column of `X` that dates the nodes. A node then learns only from older labels, and from the links
+        of its own first period, and `estimate_` is a backtest. ``"auto"`` takes a column of dates if it parts
+        the labeled nodes from the others.
     seed : int, default 0
         Deals the labeled nodes into folds, and seeds the trees.
     unlabeled, memory, client, device
@@ -194,6 +205,7 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
         self,
         metric: str | None = None,
         *,
+        time: str | None = AUTO,
         seed: int = 0,
         unlabeled: Any = "auto",
         memory: float | str | None = None,
@@ -201,6 +213,7 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
         device: Any = None,
     ) -> None:
         self.metric = metric
+        self.time = time
         self.seed = seed
         self.unlabeled = unlabeled
         self.memory = memory
@@ -229,8 +242,15 @@ class AutoPolyGNNRegressor(_Automatic, NodeRegressor):
     """
 
     def __init__(
-        self, *, seed: int = 0, memory: float | str | None = None, client: Any = None, device: Any = None
+        self,
+        *,
+        time: str | None = AUTO,
+        seed: int = 0,
+        memory: float | str | None = None,
+        client: Any = None,
+        device: Any = None,
     ) -> None:
+        self.time = time
         self.seed = seed
         self.memory = memory
         self.client = client

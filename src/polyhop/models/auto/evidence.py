@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -11,13 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from polyhop.features import Block
-from polyhop.graph import Graph, Operator
-from polyhop.kernels.csr import CSR
+from polyhop.models.auto import events
 from polyhop.models.auto.kernels import Source
+from polyhop.models.auto.links import AWAY, Links, degrees, rows_of
 from polyhop.models.auto.spectra import embedding, leading_directions, unit_rows
 from polyhop.models.blas import product
+from polyhop.models.problem import Problem
 from polyhop.propagation import Engine
-from polyhop.types import Array, Matrix, Sparse
+from polyhop.types import Array, Matrix
 
 UNLIMITED = 1 << 30
 """The depth of the model that users get."""
@@ -27,7 +28,8 @@ LEADING = 32
 FEW = 16
 LABELS_IN_REACH = 500
 MIN_HOPS, MAX_HOPS = 3, 12
-ONE_HOP = (0.0, 1.0)
+FEW_WAYS = 5
+"""With more ways than this, each takes only the leading directions of the features."""
 USE_LINEAR = ", or use PolyGNN (--model linear), which needs less"
 VARIANTS = ", curved", ", leading", ", hubs discounted", ", coarse", ", broad"
 """Endings of the names of sources that are other views of the same evidence."""
@@ -44,6 +46,9 @@ class Layout:
         How far features are smoothed; 0 if the graph had no edges.
     center, directions : array
         The features are centred and, if there are more than `RANK`, projected on their leading `directions`.
+    relations : tuple
+    scales : dict
+        By way, the distribution of its links' columns. The fit fills them in.
     """
 
     directed: bool
@@ -51,35 +56,65 @@ class Layout:
     hops: int
     center: Array
     directions: Array
+    relations: tuple[events.Kind, ...] = ()
+    scales: dict[str, events.Scale] = field(default_factory=dict)
 
-    @classmethod
-    def of(cls, graph: Graph, X: Matrix | None, known: int) -> Layout:
+
+class Evidence:
+    """A problem's graph and features, whose `blocks` say which columns are of which kind.
+
+    Without a `layout`, it is that of a fit. `in_days` says that the nodes' dates compare with those of links.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        blocks: Sequence[Block],
+        in_days: bool,
+        engine: Engine,
+        layout: Layout | None = None,
+    ) -> None:
+        self.graph, self.blocks, self.engine, relations = (
+            problem.graph,
+            blocks,
+            engine,
+            problem.given.relations,
+        )
+        self.X = None if problem.features is None else problem.features.astype(np.float32, copy=False)
+        self.layout = layout = layout or self._layout(problem)
+        self.links = Links(
+            problem, events.matched(layout.relations, relations), layout.directed, in_days, engine
+        )
+        self.hop = self.links.hop
+        self._smoothed, self._sources = cache(self._smooth), cache(self._list_sources)
+
+    def _layout(self, problem: Problem) -> Layout:
         """`hops` is where a typical node has many labels in reach: few on a dense graph, many on a sparse."""
+        graph, X = problem.graph, self.X
         n, entries = graph.n_nodes, len(graph.adjacency.indices) * (1 + graph.directed)
-        reach = np.ceil(np.log(LABELS_IN_REACH * n / known) / np.log(max(entries / n, 1.5)))
+        reach = np.ceil(np.log(LABELS_IN_REACH * n / len(problem.target)) / np.log(max(entries / n, 1.5)))
         hops = int(np.clip(reach, MIN_HOPS, MAX_HOPS)) if entries else 0
         center, directions = np.empty(0, np.float32), np.empty((0, 0), np.float32)
         if X is not None:
             center = np.asarray(X.mean(axis=0, dtype=np.float64), np.float32)
             directions = leading_directions(X, center, RANK) if X.shape[1] > LEADING else directions
-        return cls(graph.directed, graph.weighted, hops, center, directions)
+        kinds = tuple(map(events.Kind.of, problem.given.relations))
+        return Layout(graph.directed, graph.weighted, hops, center, directions, kinds)
 
-
-class Evidence:
-    """A graph and its encoded features `X`, whose `blocks` say which columns are of which kind."""
-
-    def __init__(
-        self, layout: Layout, graph: Graph, X: Matrix | None, blocks: Sequence[Block], engine: Engine
-    ) -> None:
-        self.layout, self.graph, self.blocks, self.engine = layout, graph, blocks, engine
-        self.X = None if X is None else X.astype(np.float32, copy=False)
-        self.has_numbers = any(block.kind == "numbers" for block in blocks)
-        self._smoothed, self._sources = cache(self._smooth), cache(self._list_sources)
+    def has_numbers(self, depth: int) -> bool:
+        """Whether there are measurements for trees to split on."""
+        described = depth and any(kind.encoder or kind.times for kind in self.layout.relations)
+        return bool(described) or any(block.kind == "numbers" for block in self.blocks)
 
     def require(self, columns: int) -> None:
         """Refuse a run, with scores of so many `columns` for each node, that the budget has no room for."""
         width = 0 if self.X is None else min(self.X.shape[1], RANK)
-        cells = (12 + 2 * self.layout.directed) * columns + 5 * width + FEW * self.layout.hops + 4 * RANK
+        cells = (
+            (10 + 2 * (self.layout.directed + max(2 * len(self.layout.relations), 1))) * columns
+            + 5 * width
+            + FEW * self.layout.hops
+            + 4 * RANK
+        )
         self.engine.budget.require(4 * self.graph.n_nodes * cells, "The automatic model", USE_LINEAR)
 
     def sources(self, depth: int) -> dict[str, Source]:
@@ -88,13 +123,9 @@ class Evidence:
 
     def limit(self, depth: int) -> int:
         """The least depth that gives the same evidence as `depth`."""
-        return (
-            0
-            if not self.layout.hops
-            else depth
-            if depth == UNLIMITED
-            else min(depth, max(self.layout.hops, 4))
-        )
+        if not self.layout.hops:
+            return 0
+        return depth if depth == UNLIMITED else min(depth, max(self.layout.hops, 4))
 
     def _list_sources(self, depth: int) -> dict[str, Source]:
         found: dict[str, Source] = {}
@@ -109,11 +140,17 @@ class Evidence:
             self._add_features(add, depth)
         if depth or self._lengths:
             add("profile", partial(self.profile, depth), curved=True, mixed_units=True, prior=0.3)
+        for way, summary in self._events.items() if depth else ():
+            add(f"columns of links {way}", partial(getattr, summary, "table"), curved=True, mixed_units=True)
+            if summary.counts is not None:
+                add(f"categories of links {way}", partial(unit_rows, summary.counts))
         if depth >= 2:
-            add("links", lambda: unit_rows(self.undirected.to_scipy()), tied=True)
-            add("links, hubs discounted", lambda: unit_rows(self.smoothing.to_scipy()), tied=True)
-            for way, P in list(self.ways.items())[1:]:
-                add(f"links {way}", partial(_unit_links, P), tied=True)
+            if self._events:
+                add("columns of the neighbours' links", lambda: self._around_events, mixed_units=True)
+            add("links", lambda: unit_rows(self.links.seen.to_scipy()), tied=True)
+            add("links, hubs discounted", lambda: unit_rows(self.links.smoothing.to_scipy()), tied=True)
+            for way, P in list(self.links.ways.items())[1:]:
+                add(f"links {way}", partial(rows_of, P), tied=True)
         if depth == UNLIMITED:
             add("position", lambda: self._position, curved=True, tied=True)
             add("position, coarse", lambda: unit_rows(self._position[:, :LEADING]), curved=True, tied=True)
@@ -133,44 +170,31 @@ class Evidence:
                 curved=block.kind == "numbers" and len(self.blocks) > 1,
                 linked=False,
             )
-        for way, P in self.ways.items() if depth else ():
-            add(f"features 1 hop {way}", partial(self._near, way), curved=way == "away")
-            if reduced and way == "away":
-                add("every feature 1 hop away", lambda P=P: (P.to_scipy(), X))
+        for way in self.links.ways if depth else ():
+            add(f"features 1 hop {way}", partial(self._near, way), curved=way == AWAY)
+            if reduced and way == AWAY:
+                add("every feature 1 hop away", lambda: (self.links.mean.to_scipy(), X))
         if hops >= 2:
             add(f"features within {hops} hops", lambda: self._smoothed(hops)[0], curved=True, prior=4)
             add(f"features at each of 2 to {hops} hops", lambda: self._smoothed(hops)[1])
 
     @cached_property
-    def undirected(self) -> Graph:
-        if not self.graph.directed:
-            return self.graph
-        A = self.graph.to_scipy()
-        both = sparse.csr_array(A.maximum(A.T))
-        return Graph.from_csr(CSR(both.indptr, both.indices, both.data if self.graph.weighted else None))
+    def _events(self) -> dict[str, events.Summary]:
+        return events.summaries(self.links, self.layout.relations, self.layout.scales)
 
     @cached_property
-    def smoothing(self) -> Operator:
-        return self.engine.operator(self.undirected, "gcn")
-
-    @cached_property
-    def ways(self) -> dict[str, Operator]:
-        """The mean over a node's neighbours: first over all of them, then along each direction."""
-        found = {"away": self.engine.operator(self.undirected, "rw")}
-        for way, direction in (("downstream", "out"), ("upstream", "in")) * self.layout.directed:
-            found[way] = self.engine.operator(self.graph, "rw", direction=direction)
-        return found
-
-    def hop(self, S: Operator, values: Array, coefficients: Sequence[float] = ONE_HOP) -> Array:
-        """A polynomial of `S` times `values`, which may have a fold axis."""
-        flat = values.reshape(len(values), -1)
-        return np.asarray(self.engine.polynomial(S, flat, coefficients)).reshape(values.shape)
+    def _around_events(self) -> Array:
+        return self.hop(self.links.mean, np.hstack([summary.table for summary in self._events.values()]))
 
     def block(self, block: Block) -> Matrix:
-        """The encoded columns of one `block`: an array if they are numbers."""
+        """The encoded columns of one `block`: an array if they are numbers, or few."""
         X: Matrix = self.X
         part = X if block.stop - block.start == X.shape[1] else X[:, block.start : block.stop]
-        return part.toarray() if block.kind == "numbers" and sparse.issparse(part) else part
+        return (
+            part.toarray()
+            if (block.kind == "numbers" or part.shape[1] <= LEADING) and sparse.issparse(part)
+            else part
+        )
 
     @cached_property
     def dense(self) -> Array:
@@ -182,19 +206,20 @@ class Evidence:
         return np.asarray((X.toarray() if sparse.issparse(X) else X) - center)
 
     def _near(self, way: str) -> Array:
-        return self.hop(self.ways[way], self.dense)
+        narrow = way != AWAY and len(self.links.ways) > FEW_WAYS
+        return self.hop(self.links.ways[way], self.dense[:, :LEADING] if narrow else self.dense)
 
     def _smooth(self, hops: int) -> tuple[Array, Array]:
         """The sum of the hops of the features; and of their leading columns, each hop from the second."""
         hop, total, apart = self.dense, self.dense.copy(), []
         for _ in range(hops):
-            total += (hop := self.hop(self.smoothing, hop))
+            total += (hop := self.hop(self.links.smoothing, hop))
             apart.append(hop[:, :FEW].copy())
         return total, np.hstack(apart[1:])
 
     @cached_property
     def _position(self) -> Array:
-        return embedding(self.undirected, self.hop, self.ways["away"])
+        return embedding(self.links.undirected, self.hop, self.links.mean)
 
     def _broad_position(self) -> Array:
         """The coarsest directions count most, as in a diffusion. It lets a handful of labels reach far."""
@@ -204,17 +229,17 @@ class Evidence:
     @cached_property
     def _lengths(self) -> list[Array]:
         """The number of distinct words in each text, which scaling it to unit length hides."""
-        return [np.diff(self.block(block).indptr) for block in self.blocks if block.kind == "words"]
+        return [(self.block(block) != 0).sum(axis=1) for block in self.blocks if block.kind == "words"]
 
     def profile(self, depth: int) -> Array:
         """The logs of a node's degrees and of the lengths of its texts, and their means around it."""
         sizes = self._lengths.copy()
         if depth and self.layout.hops:
-            sizes += [np.diff(P.matrix.indptr) for P in self.ways.values()]
-            sizes += [self.undirected.degrees] * self.layout.weighted
+            sizes += map(degrees, self.links.ways.values())
+            sizes += [self.links.seen.degrees] * self.layout.weighted
         found = [np.log1p(np.reshape(sizes, (-1, self.graph.n_nodes)).T, dtype=np.float32, order="C")]
         for _ in range(min(depth - 1, 2) if self.layout.hops else 0):
-            found.append(self.hop(self.ways["away"], found[-1]))
+            found.append(self.hop(self.links.mean, found[-1]))
         return np.hstack(found)
 
     def columns(self, depth: int) -> Array:
@@ -225,9 +250,10 @@ class Evidence:
             parts += [self.block(block) for block in self.blocks if block.kind == "numbers" and not narrow]
             parts.append(self.dense[:, : LEADING if narrow else FEW])
             for _ in range(min(depth, 2) if self.layout.hops else 0):
-                parts.append(self.hop(self.ways["away"], parts[-1]))
+                parts.append(self.hop(self.links.mean, parts[-1]))
+        parts += [summary.table for summary in self._events.values()] if self.limit(depth) else []
+        if self.links.dates is not None and self.links.cutoffs is not None:  # How long each has been watched.
+            parts.append(
+                np.resize(self.links.cutoffs - self.links.dates, (self.graph.n_nodes, 1)).astype(np.float32)
+            )
         return np.hstack(parts)
-
-
-def _unit_links(P: Operator) -> Sparse:
-    return unit_rows(P.to_scipy())

@@ -92,7 +92,7 @@ class Model:
     def predict(self, evidence: Evidence, target: Target) -> Array:
         """A prediction for every node. That of a labeled node comes from the fold that hides its label."""
         with serial_blas():
-            folds = self.split.deal(target)
+            folds = self.split.deal(target, evidence.links.cutoffs)
             evidence.require(len(folds) * target.width)
             run = _Run(self, evidence, Regression(evidence.sources(self.depth), folds, self.split.seed))
             for index, head in enumerate(track(self.heads, "Predicting")):
@@ -122,8 +122,8 @@ def fit(
     A `blind` model reads no label when it predicts, so it serves a graph that has none.
     """
     size = max(SAMPLE, SAMPLE_CELLS // target.width)
-    split = Split.plan(target, size, seed)
-    folds = split.deal(target)
+    split = Split.plan(target, size, seed, timed=evidence.links.cutoffs is not None)
+    folds = split.deal(target, evidence.links.cutoffs)
     evidence.require(len(folds) * target.width)
     held = HeldOut.of(folds, size, validation)
     sources = {
@@ -132,7 +132,7 @@ def fit(
     with serial_blas():
         regression = Regression(sources, folds, seed)
         with working("Weighing the evidence"):
-            variances, sharpness = regression.weigh(evidence.undirected.adjacency)
+            variances, sharpness = regression.weigh(evidence.links.undirected.adjacency)
         with working("Solving"):
             carried, tied = _solve(regression, variances, blind or evidence.X is not None)
             guess = target.guess(target.mean).astype(np.float32)
@@ -152,7 +152,7 @@ def fit(
             if held.loss(search.predictions) >= before * (1 - MIN_GAIN):
                 break
         trees: tuple[Trees, ...] = ()
-        enough = np.count_nonzero(held.used.any(axis=0)) >= TREE_LABELS[not evidence.has_numbers]
+        enough = np.count_nonzero(held.used.any(axis=0)) >= TREE_LABELS[not evidence.has_numbers(depth)]
         if enough and not held.solved(search.predictions):
             if passed and len(search.heads) == 1:
                 search.run.inputs = passed
@@ -208,7 +208,7 @@ class _Run:
                 )
             )
         # Least squares ranks poorly where a class is rare, so the first head sees the numbers once more.
-        direct = evidence.has_numbers and self.target.kind != NUMBER
+        direct = evidence.has_numbers(model.depth) and self.target.kind != NUMBER
         tables = (
             {"columns": self._columns[:, None]}
             if direct and self._columns.shape[1] * shape[2] <= MAX_WEIGHTS

@@ -83,24 +83,31 @@ class Passing:
     def _labels(self) -> dict[str, Array]:
         evidence, target, found = self.evidence, self.folds.target, {}
         for hops in sorted({min(self.depth, hops) for hops in (1, 2)}):
-            polynomial = partial(evidence.hop, evidence.smoothing, coefficients=(0,) + (1,) * hops)
+            polynomial = partial(evidence.hop, evidence.links.smoothing, coefficients=(0,) + (1,) * hops)
             doubt = DOUBT * hops * len(target) / target.n_nodes
             found[f"labels within {_hops(hops)}"] = spread_labels(polynomial, self.folds, self.means, doubt)
+        for way, P in list(evidence.links.ways.items())[1:] if evidence.layout.relations else ():
+            doubt = DOUBT * len(target) / target.n_nodes
+            found[f"labels 1 hop {way}"] = spread_labels(
+                partial(evidence.hop, P), self.folds, self.means, doubt
+            )
         if self.depth == UNLIMITED:
-            nearest = nearest_labels(evidence.undirected.adjacency, self.folds, self.means)
+            nearest = nearest_labels(evidence.links.undirected.adjacency, self.folds, self.means)
             for _ in range(SMOOTHING):
-                nearest = evidence.hop(evidence.ways["away"], self._clamped(nearest))
+                nearest = evidence.hop(evidence.links.mean, self._clamped(nearest))
             found["nearest labels"] = nearest
         return found
 
     def inputs(self, logits: Array, scores: Array) -> Inputs:
         """For a round that starts from `logits`. `scores` are those of the regression."""
         evidence, target, prior = self.evidence, self.folds.target, self.means[-1]
-        beliefs, mean = link(target.kind, logits.copy()), evidence.ways["away"]
+        beliefs, mean = link(target.kind, logits.copy()), evidence.links.mean
         beliefs -= prior
         signals = self._labels | {"guesses 1 hop away": evidence.hop(mean, beliefs)}
         beliefs = self._clamped(beliefs)
-        signals |= {f"beliefs 1 hop {way}": evidence.hop(P, beliefs) for way, P in evidence.ways.items()}
+        signals |= {
+            f"beliefs 1 hop {way}": evidence.hop(P, beliefs) for way, P in evidence.links.ways.items()
+        }
         near = signals["beliefs 1 hop away"]
         if self.depth >= 2:
             signals["beliefs 2 hops away"] = evidence.hop(mean, near)

@@ -88,7 +88,7 @@ class Regression:
                 np.stack(run_tasks(self._gram, list(kernels))), priors, linked, folds, by_group=True
             )
         else:
-            sample = folds.target.take(self._sample(adjacency))
+            sample = folds.target.take(picked := self._sample(adjacency))
 
             def gram(name: str) -> Array:
                 source, kernel = self.sources[name], kernels[name]
@@ -97,7 +97,7 @@ class Regression:
                 columns = kernel.columns(source, sample.rows) @ _whitening(self._gram(name))
                 return np.asarray(columns @ columns.T)
 
-            dealt = Split(FOLDS, FOLDS, self.seed).deal(sample)
+            dealt = folds.take(picked) if folds.timed else Split(FOLDS, FOLDS, self.seed).deal(sample)
             weights, sharpness = weigh(
                 np.stack(run_tasks(gram, list(kernels))), priors, linked, dealt, by_group=False
             )
@@ -218,7 +218,7 @@ class Regression:
             np.zeros_like(coef_step),
             np.einsum("ifc,ifc->fc", left, step) + 1e-30,
         )
-        goal = TOLERANCE * size.sum(axis=1)
+        goal = TOLERANCE * size.sum(axis=1) + 1e-20
         for _ in range(STEPS if wide else 0):
             flat = step.reshape(len(step), -1)
             moved = np.reshape(sum(scale * forth(back(flat)) for scale, forth, back in products), shape)

@@ -25,16 +25,19 @@ MIN_ROWS = 90
 """The rows that a class or tag needs for a forest of its own."""
 WORTH = 2.0
 """The summed held-out loss that a forest must remove to be kept."""
+KEPT, FRESH_START = (1.0, 0.5), 0.01
+"""Where trees remove this share of the loss, they also try from half the log odds, which frees them."""
 CANDIDATES = 3
 """The likeliest classes or tags of a node, which the trees may reorder."""
 SETTINGS = {
     "learning_rate": 0.15,
-    "num_leaves": 16,
+    "num_leaves": 12,
     "max_depth": 6,
     "feature_fraction": 0.7,
     "min_data_in_leaf": 15,
     "lambda_l2": 10,
     "max_bin": 127,
+    "bin_construct_sample_cnt": 10_000,
     "use_missing": False,
     "num_threads": 1,
     "force_col_wise": True,
@@ -74,9 +77,11 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Trees:
-    """For one class or tag, the `output`, a forest for each group."""
+    """For one `output`, new log odds ``keep * odds + bias + forest``, with a forest for each group."""
 
     output: int
+    keep: float
+    bias: float
     forests: tuple[Forest, ...]
 
 
@@ -85,69 +90,82 @@ def change(trees: Sequence[Trees], candidates: Candidates, group: int) -> Array:
     found = np.zeros(len(candidates.odds), np.float32)
     for each in trees:
         rows = candidates.rows[own := candidates.at[1] == each.output]
-        found[own] = np.mean(
-            [forest(rows) for forest in (each.forests if group < 0 else [each.forests[group]])], axis=0
-        )
+        forests = each.forests if group < 0 else [each.forests[group]]
+        found[own] = np.mean([forest(rows) for forest in forests], axis=0)
+        found[own] += (each.keep - 1) * candidates.odds[own] + each.bias
     return found
 
 
 def grow(held: HeldOut, candidates: Candidates, seed: int) -> tuple[tuple[Trees, ...], Array]:
     """The forests that lower the held-out loss, and the held-out predictions with them."""
-    import lightgbm
-
     target, (nodes, outputs) = held.target, candidates.at
-    kind, truth = NUMBER if target.kind == NUMBER else TAGS, target.matrix[candidates.at]
     known = np.ones(len(nodes), bool) if target.known is None else target.known[candidates.at]
-    settings = SETTINGS | {"objective": "l2" if kind == NUMBER else "binary", "seed": seed % 2**31}
-    total, tried = (
-        np.zeros(len(nodes), np.float32),
-        np.bincount(outputs[known & (held.used.sum(axis=0) > 0)[nodes]]),
-    )
+    odds, tried = candidates.odds.copy(), np.bincount(outputs[known & (held.used.sum(axis=0) > 0)[nodes]])
 
     def boost(output: int) -> list[Trees]:
         own = np.flatnonzero((outputs == output) & known)
-        rows, odds, groups, weights = (
-            candidates.rows[own],
-            candidates.odds[own],
-            held.group[nodes[own]],
-            held.used[:, nodes[own]],
-        )
-        labels = Target(kind, np.empty(0), len(own), own, truth[own, None], held.worth[nodes[own]])
-        data = lightgbm.Dataset(
-            rows, truth[own], weight=weights.max(axis=0), init_score=odds, params=settings
-        ).construct()
-        boosters = [
-            lightgbm.Booster(settings, data.subset(np.flatnonzero(used).tolist())) for used in weights
-        ]
-        unseen = [np.flatnonzero((groups == group) | (groups < 0)) for group in range(GROUPS)]
-
-        def advance(group: int) -> Array:
-            booster: Any = boosters[group]
-            done = booster.current_iteration()
-            booster.predict(rows[:1], verbose=-1, num_threads=1)  # The log level is per thread.
-            for _ in range(STEP):
-                booster.update()
-            found = booster.predict(rows[unseen[group]], done, raw_score=True, num_threads=1)
-            return np.asarray(found if booster.current_iteration() > done else 0 * found)
-
-        def loss(change: Array) -> float:
-            return float(labels.losses(link(kind, (odds + change)[:, None])) @ labels.weights)
-
-        best, kept = np.zeros(len(own), np.float32), 0
-        for rounds in range(STEP, MAX_ROUNDS + 1, STEP):
-            trial = best.copy()
-            for at, found in zip(unseen, run_tasks(advance, range(GROUPS)), strict=True):
-                trial[at] += found / np.where(groups[at] < 0, GROUPS, 1)
-            before, after = loss(best), loss(trial)
-            if after < before:
-                best, kept = trial, rounds
-            if after > before * (1 - MIN_GAIN):
+        boosting, found = _Boosting(held, candidates, own, seed), list[Trees]()
+        least = first = boosting.loss(candidates.odds[own])
+        for keep in KEPT:
+            new, bias, forests = boosting.run(keep)
+            if (loss := boosting.loss(new)) < least - WORTH * (target.kind != NUMBER):
+                least, odds[own], found = loss, new, [Trees(output, keep, bias, forests)]
+            if least > first * (1 - FRESH_START):
                 break
-        if not kept or (kind == TAGS and loss(0 * best) - loss(best) < WORTH):
-            return []
-        total[own] = best
-        return [Trees(output, tuple(Forest.parse(booster.model_to_string(kept)) for booster in boosters))]
+        return found
 
     with working("Growing trees"):
         found = run_tasks(boost, np.flatnonzero(tried >= MIN_ROWS).tolist())
-    return tuple(trees for each in found for trees in each), link(target.kind, candidates.corrected(total))
+    predictions = link(target.kind, candidates.corrected(odds - candidates.odds))
+    return tuple(trees for each in found for trees in each), predictions
+
+
+class _Boosting:
+    """The candidates `own`, which are of one output, as LightGBM takes them."""
+
+    def __init__(self, held: HeldOut, candidates: Candidates, own: Array, seed: int) -> None:
+        import lightgbm
+
+        nodes, truth = candidates.at[0][own], held.target.matrix[candidates.at][own]
+        kind = NUMBER if held.target.kind == NUMBER else TAGS
+        self.labels = Target(kind, np.empty(0), len(own), own, truth[:, None], held.worth[nodes])
+        self.rows, self.odds, self.groups = candidates.rows[own], candidates.odds[own], held.group[nodes]
+        self.settings = SETTINGS | {"objective": "l2" if kind == NUMBER else "binary", "seed": seed % 2**31}
+        weights = held.used[:, nodes]
+        data = lightgbm.Dataset(
+            self.rows, truth, weight=weights.max(axis=0), params=self.settings
+        ).construct()
+        self.used = [np.flatnonzero(used) for used in weights]
+        self.sets = [data.subset(used.tolist()).construct() for used in self.used]
+        self.unseen = [np.flatnonzero((self.groups == group) | (self.groups < 0)) for group in range(GROUPS)]
+
+    def loss(self, odds: Array) -> float:
+        return float(self.labels.losses(link(self.labels.kind, odds[:, None].copy())) @ self.labels.weights)
+
+    def run(self, keep: float) -> tuple[Array, float, tuple[Forest, ...]]:
+        """Boost from a share of the log odds while the loss falls: the held-out odds, bias and forests."""
+        import lightgbm
+
+        bias = (1 - keep) * float(self.labels.guess(self.labels.mean)[0])
+        best, kept = keep * self.odds + bias, STEP
+        starts = (data.set_init_score(best[used]) for data, used in zip(self.sets, self.used, strict=True))
+        boosters: list[Any] = [lightgbm.Booster(self.settings, data) for data in starts]
+
+        def advance(group: int) -> Array:
+            booster, done = boosters[group], boosters[group].current_iteration()
+            booster.predict(self.rows[:1], verbose=-1, num_threads=1)  # The log level is per thread.
+            for _ in range(STEP):
+                booster.update()
+            found = booster.predict(self.rows[self.unseen[group]], done, raw_score=True, num_threads=1)
+            return np.asarray(found if booster.current_iteration() > done else 0 * found)
+
+        for rounds in range(STEP, MAX_ROUNDS + 1, STEP):
+            trial = best.copy()
+            for at, found in zip(self.unseen, run_tasks(advance, range(GROUPS)), strict=True):
+                trial[at] += found / np.where(self.groups[at] < 0, GROUPS, 1)
+            before, after = self.loss(best), self.loss(trial)
+            if after < before or rounds == STEP:
+                best, kept = trial, rounds
+            if after > before * (1 - MIN_GAIN):
+                break
+        return best, bias, tuple(Forest.parse(booster.model_to_string(kept)) for booster in boosters)

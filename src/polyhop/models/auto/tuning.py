@@ -97,7 +97,7 @@ class _Regression:
         whole, errors = inverse @ Y, np.zeros_like(Y)
         self.duals = np.zeros((size, len(folds) - 1, target.width), np.float32)
         self.blocks = []
-        for fold in np.unique(folds.fold):
+        for fold in np.unique(folds.fold[folds.fair]):
             hidden = np.flatnonzero(~folds.shown[:, fold])
             rows, scored = inverse[hidden], folds.fold[hidden] == fold
             back = np.linalg.inv(rows[:, hidden])

@@ -11,13 +11,14 @@ import numpy as np
 from polyhop import filters
 from polyhop.errors import InputError, check_choice
 from polyhop.graph import GraphLike
-from polyhop.models.base import NodeModel, Problem
+from polyhop.models.base import NodeModel
 from polyhop.models.folds import FOLDS
 from polyhop.models.linear.candidates import Calibration, Task
 from polyhop.models.linear.ridge import Linear
 from polyhop.models.linear.search import fit_features, fit_labels, label_means, scores_of
 from polyhop.models.linear.smoothing import Smoothing
 from polyhop.models.outputs import NodeClassifier, NodeRegressor
+from polyhop.models.problem import Problem
 from polyhop.models.scores import METRICS
 from polyhop.models.targets import CLASS, Target, link
 from polyhop.types import Array
