@@ -1,5 +1,6 @@
 # Each target sets up what it needs in .venv. Choose another Python with: make test PYTHON=python3.13
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
 FLOORS := .venv-floors/bin
@@ -11,16 +12,16 @@ demo: .venv/.core
 	$(BIN)/polyhop demo
 
 test: .venv/.test
-	$(BIN)/pytest -m "not heavy"
+	$(BIN)/pytest -n auto -m "not heavy"
 
-# The same tests on the oldest release of each dependency, and as on an old processor: NumPy without its vector
-# paths, OpenBLAS with other kernels, and Numba for a generic CPU.
+# The same tests on the oldest Python and the oldest release of each dependency, and as on an old processor: NumPy
+# without its vector paths, OpenBLAS with other kernels, and Numba for a generic CPU.
 test-floors: .venv-floors/.test
 	NPY_DISABLE_CPU_FEATURES="$$($(FLOORS)/python -c '$(VECTOR_PATHS)')" OPENBLAS_CORETYPE=Nehalem \
-	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/cache $(FLOORS)/pytest -m "not heavy"
+	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/cache $(FLOORS)/pytest -n auto -m "not heavy"
 
 test-all: .venv/.heavy
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -48,7 +49,7 @@ clean:
 	touch $@
 
 .venv-floors/.test: pyproject.toml
-	$(PYTHON) -m venv .venv-floors
+	$(OLDEST_PYTHON) -m venv .venv-floors
 	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv-floors/floors.txt
 	$(FLOORS)/python -m pip install --quiet "pip>=25.1"
 	$(FLOORS)/python -m pip install --quiet --constraint .venv-floors/floors.txt --editable . --group test

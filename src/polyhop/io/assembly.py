@@ -208,7 +208,7 @@ class Reading:
             for twin in {*nodes.search(*(table.names[i] for i in (*columns, *used)))} - self.used:
                 self.used.add(twin)
                 notes.append(f"{nodes.name}: left out {quoted(nodes.names[twin])}, as {table.name} has it.")
-        labels = read_labels(table, columns, plan, rows.min() < 0, notes)
+        labels = read_labels(table, columns, plan, bool(rows.min() < 0), notes)
         return edges, _take(labels, rows), None if split is None else _take(split, rows)
 
     def _from_node_table(self, table: Table | None, count: int, labels: Any, split: Any) -> tuple[Any, Any]:

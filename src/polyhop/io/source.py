@@ -159,7 +159,7 @@ def _is_utf8(data: Bytes) -> bool:
     codes = np.frombuffer(data, np.uint8)
     highest = over_range(lambda start, stop: codes[start:stop].max(initial=0), len(codes))
     try:
-        return max(highest) < 128 or bool(as_cell(data).cast(TEXT))
+        return bool(max(highest) < 128 or as_cell(data).cast(TEXT))
     except pa.ArrowInvalid:
         return False
 

@@ -136,7 +136,7 @@ def _centred(values: Array, share: Array) -> tuple[Array, Array]:
     return (values - mean[..., None, :]).astype(np.float32, copy=False), mean
 
 
-def _inverse(spread: Array) -> Array:
+def _inverse(spread: Array | float) -> Array:
     """Zero for an input that varies by rounding alone, which could betray a hidden label."""
     return np.asarray(np.where(spread > 1e-4, 1 / np.maximum(spread, 1e-4), 0), np.float32)
 

@@ -160,11 +160,10 @@ class HeldOut:
             return found
         # The next period differs from these as they do from each other.
         steps = np.diff([of(self.fold == fold).value for fold in np.unique(self.fold[self.worth > 0])])
-        if len(steps := steps[np.isfinite(steps)]):
-            return found.widened(
-                student(len(steps)) * np.sqrt(np.square(steps).mean() / 2 * (1 + 1 / GROUPS))
-            )
-        return found
+        steps = steps[np.isfinite(steps)]
+        swing = student(len(steps)) * np.sqrt(np.square(steps).mean() / 2) if len(steps) else 0
+        sampling = (found.high - found.low) / 2 * GROUPS**0.5
+        return found.widened(max(swing, sampling) * (1 + 1 / GROUPS) ** 0.5)
 
 
 def _simplest(losses: Sequence[Array], worth: Array, margin: float) -> int:

@@ -128,7 +128,7 @@ def _by_depth(
             axes.plot(
                 np.array([x(t) for t in ladder])[shown], y[shown], style, color=color, lw=1, label=label
             )
-            drawn |= shown.any()
+            drawn |= bool(shown.any())
     if drawn:
         log_scale(axes)
 

@@ -160,8 +160,9 @@ def test_numbers_gain_from_the_graph_and_their_intervals_hold(planted, estimator
     assert r2 > (0.88 if estimator is AutoPolyGNNRegressor else 0.75)
     assert r2 == pytest.approx(model.estimate_.value, abs=0.04)
     inside = (model.interval_[:, 0] <= y) & (y <= model.interval_[:, 1])
+    assert inside[known < 0].mean() == pytest.approx(0.9, abs=0.03)
     for code in range(3):  # The noise differs fourfold.
-        assert inside[(known < 0) & (truth == code)].mean() == pytest.approx(0.9, abs=0.05)
+        assert inside[(known < 0) & (truth == code)].mean() == pytest.approx(0.9, abs=0.07)
     np.testing.assert_allclose(model.predict_interval(X, A), model.interval_)
 
 

@@ -92,19 +92,17 @@ def test_a_column_of_the_links_is_evidence_and_serves_the_next_tables(tmp_path, 
     np.testing.assert_array_equal(loaded.predict_proba(None, graph, KNOWN), model.label_distributions_)
     later = payments(1, column).replace({"channel": {"cash": "phone"}} if column == "channel" else {})
     assert np.mean(loaded.predict(None, read(later, directed=True)) == TRUTH) > 0.9
-    with pytest.raises(ph.InputError, match=r"lack|has none"):
+    with pytest.raises(ph.InputError, match="lack"):
         loaded.predict(None, read(later.drop(columns="amount"), directed=True))
 
 
-def test_a_type_of_link_may_be_absent_from_the_next_tables():
-    tables = {"friends": links(3000, 0, 1), "pays": payments(0, "none")}
-    model = ph.AutoPolyGNN().fit(None, KNOWN, read(tables))
-    assert (
-        np.mean(
-            model.predict(None, read({"friends": tables["friends"], "new": links(9, 1, 3)}), KNOWN) == TRUTH
-        )
-        > 0.9
-    )
+def test_only_a_rare_type_of_link_may_be_absent_from_the_next_tables():
+    friends, pays = links(3000, 0, 1), payments(0, "none")[:100]
+    model = ph.AutoPolyGNN().fit(None, KNOWN, read({"friends": friends, "pays": pays}))
+    found = model.predict(None, read({"friends": friends, "new": links(9, 1, 3)}), KNOWN)
+    assert np.mean(found == TRUTH) > 0.95
+    with pytest.raises(ph.InputError, match="links 'friends', which this graph lacks"):
+        model.predict(None, read({"pays": pays, "new": friends}), KNOWN)
 
 
 def test_the_diagnosis_says_what_each_relation_was_worth():

@@ -13,9 +13,12 @@ from polyhop.errors import InputError
 from polyhop.features import Encoder
 from polyhop.graph.relations import Relation
 from polyhop.models.auto.links import Links
+from polyhop.tables.wording import listed
 from polyhop.types import Array, Matrix
 
 KNOTS = np.linspace(0, 1, 17)
+RARE = 0.05
+"""The share of the links that may be of types which the next graph lacks."""
 BINS = 12
 SAMPLE = 50_000
 MINUTE = 1 / 1440
@@ -26,6 +29,7 @@ class Kind:
     """What a model keeps of a relation, so that the next graph's gives the same evidence."""
 
     name: str
+    size: int
     directed: bool
     things: bool
     weighted: bool
@@ -35,40 +39,37 @@ class Kind:
     @classmethod
     def of(cls, relation: Relation) -> Kind:
         encoder = None if relation.columns is None else Encoder.fit(relation.columns)
+        encoder = encoder if encoder and encoder.n_inputs else None
         shape = relation.directed, relation.things is not None, relation.weights is not None
-        return cls(
-            relation.name, *shape, encoder if encoder and encoder.n_inputs else None, tuple(relation.times)
-        )
+        return cls(relation.name, len(relation.sources), *shape, encoder, tuple(relation.times))
+
+    def match(self, relation: Relation | None) -> Relation:
+        """`relation` as the fitted one was laid out. None is a type of link that no longer occurs."""
+        if relation is None:
+            none = np.empty(0, np.int32)
+            things, times = none if self.things else None, dict.fromkeys(self.times, none)
+            return Relation(self.name, none, none, self.directed, things, times=times)
+        lacks = [name for name in self.times if name not in relation.times]
+        lacks += self.encoder.names if self.encoder and relation.columns is None else []
+        if lacks or self.things != (relation.things is not None):
+            what = f"lack the column {lacks[0]!r}" if lacks else "lead to another kind of thing"
+            raise InputError(f"The links {self.name!r} {what}, unlike those that the model was fitted on.")
+        times = {name: relation.times[name] for name in self.times}
+        return replace(relation, name=self.name, directed=self.directed, times=times)
 
 
 def matched(kinds: Sequence[Kind], relations: Sequence[Relation]) -> list[Relation]:
-    """The `relations` that stand for the fitted `kinds`. A type of link that no longer occurs is empty."""
+    """The `relations` that stand for the fitted `kinds`. Only rare ones may be absent."""
     by_name = {relation.name: relation for relation in relations}
     if len(kinds) == len(relations) == 1:
         by_name = {kinds[0].name: relations[0]}
-    if kinds and by_name.keys().isdisjoint(kind.name for kind in kinds):
+    absent = [kind for kind in kinds if kind.name not in by_name]
+    if sum(kind.size for kind in absent) > RARE * sum(kind.size for kind in kinds):
         raise InputError(
-            f"The model was fitted on the links {', '.join(repr(kind.name) for kind in kinds[:5])}, "
-            "and this graph has none of them. Read the same tables with polyhop.read."
+            f"The model was fitted on the links {listed([kind.name for kind in absent])}, which this graph "
+            "lacks. Read the same tables with polyhop.read, or fit again without them."
         )
-    found, none = [], np.empty(0, np.int32)
-    for kind in kinds:
-        empty = Relation(
-            "", none, none, things=none if kind.things else None, times=dict.fromkeys(kind.times, none)
-        )
-        relation = by_name.get(kind.name, empty)
-        lacks = [name for name in kind.times if name not in relation.times]
-        lacks += (
-            kind.encoder.names[:1]
-            if kind.encoder and relation.columns is None and relation is not empty
-            else []
-        )
-        if lacks or kind.things != (relation.things is not None):
-            what = f"lack the column {lacks[0]!r}" if lacks else "lead to another kind of thing"
-            raise InputError(f"The links {kind.name!r} {what}, unlike those that the model was fitted on.")
-        times = {name: relation.times[name] for name in kind.times}
-        found.append(replace(relation, name=kind.name, directed=kind.directed, times=times))
-    return found
+    return [kind.match(by_name.get(kind.name)) for kind in kinds]
 
 
 @dataclass(frozen=True)
