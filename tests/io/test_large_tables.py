@@ -125,7 +125,7 @@ def test_a_wide_table_is_the_same_with_and_without_the_quick_way(late, end, read
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(150, 40))).add_prefix("f")
     table = table.assign(key=rng.permutation(150), zip=rng.integers(9, size=150), y=[0, 1] * 75, last=1)
-    nodes = table.to_csv(index=False, lineterminator=end).rstrip(",\r\n")[:-1] + late
+    nodes = table.to_csv(index=False, lineterminator="\n").replace("\n", end).rstrip(",\r\n")[:-1] + late
     slow = read("149,1\n", nodes, label="y", types={"zip": "category"})
     monkeypatch.setattr(parsing, "BLOCK_BYTES", 5000)
     monkeypatch.setattr(parsing, "BLOCK_BYTES_PER_COLUMN", 1)

@@ -52,9 +52,9 @@ def test_logistic_head_matches_scikit_learn():
 
     graph, X, y, _ = blocks()
     class_weight = {0: 2.0, 1: 1.0, 2: 0.5}
-    model = ph.PolyGNN(depth=2, head="logistic", alpha=0.5, class_weight=class_weight).fit(X, y, graph=graph)
+    model = ph.PolyGNN(depth=2, head="logistic", alpha=1.0, class_weight=class_weight).fit(X, y, graph=graph)
     H = ph.propagate(graph, Encoder.fit_transform(X)[1])
-    reference = LogisticRegression(C=2, tol=1e-10, class_weight=class_weight).fit(H[y >= 0], y[y >= 0])
+    reference = LogisticRegression(tol=1e-10, class_weight=class_weight).fit(H[y >= 0], y[y >= 0])
     np.testing.assert_allclose(model.coef_, reference.coef_, atol=2e-3)
 
 

@@ -68,7 +68,9 @@ class Split:
             own, shares = periods[target.rows], np.arange(0.5, self.parts) / self.parts
             starts = np.unique(np.quantile(own, shares, method="lower"))[1:] if len(own) else own
             fold = self.parts - 1 - len(starts) + np.searchsorted(starts, own, "right")
-            return Folds(target, fold, fold % GROUPS, fold[:, None] < np.arange(self.folds), timed=True)
+            # The latest folds are a group, so that what scores them has learned from none but older labels.
+            group = np.where(fold >= self.parts - max(self.parts // 4, 1), GROUPS - 1, fold % (GROUPS - 1))
+            return Folds(target, fold, group, fold[:, None] < np.arange(self.folds), timed=True)
         turn, part = np.divmod(stream(self.seed, 1).permutation(len(target)), self.parts)
         scored, others = part < self.scored, max(self.folds - 1 - self.scored, 1)
         fold = np.where(scored, part, self.scored + turn % others)

@@ -220,7 +220,8 @@ def _sorted_classes(values: Array) -> tuple[Array, Array]:
     except TypeError as error:
         raise InputError(f"The labels mix numbers and text ({error}). Use one or the other.") from error
     if classes.dtype == object and all(isinstance(label, int | float) for label in labels):
-        classes = np.array(classes.tolist())
+        plain = np.array(classes.tolist())  # Whole numbers past 64 bits would become floats.
+        classes = plain if plain.tolist() == classes.tolist() else classes
     return classes, codes
 
 

@@ -71,8 +71,7 @@ class HeldOut:
                 np.r_[fold, np.full(len(aside), len(folds) - 1)],
                 np.r_[group, np.full(len(aside), -1)],
             )
-        first = fold.max() - (0 if validation else GROUPS - 1 if folds.timed else len(folds))
-        scored = (fold >= first) & (fair | (not folds.timed))
+        scored = group < 0 if validation else group >= (GROUPS - 1) * folds.timed
         return cls(
             target,
             fold,
@@ -162,8 +161,9 @@ class HeldOut:
         steps = np.diff([of(self.fold == fold).value for fold in np.unique(self.fold[self.worth > 0])])
         steps = steps[np.isfinite(steps)]
         swing = student(len(steps)) * np.sqrt(np.square(steps).mean() / 2) if len(steps) else 0
-        sampling = (found.high - found.low) / 2 * GROUPS**0.5
-        return found.widened(max(swing, sampling) * (1 + 1 / GROUPS) ** 0.5)
+        periods = len(np.unique(self.fold[self.scored]))
+        sampling = (found.high - found.low) / 2 * periods**0.5
+        return found.widened(max(swing, sampling) * (1 + 1 / periods) ** 0.5)
 
 
 def _simplest(losses: Sequence[Array], worth: Array, margin: float) -> int:

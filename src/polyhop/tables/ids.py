@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from os.path import commonprefix
 
 import numpy as np
 import pyarrow as pa
@@ -93,9 +92,10 @@ def sort_order(ids: Column) -> Array:
     if every(ids, r"0|[1-9]\d*"):
         ids = pc.utf8_lpad(ids, pc.max(pc.binary_length(ids)).as_py(), "0")
     # Integers sort many times faster than text, so sort by eight bytes after the prefix that all ids share.
-    extremes = [value.encode() for value in pc.min_max(ids).as_py().values()]
+    first, last = (value.encode() for value in pc.min_max(ids).as_py().values())
+    shared = next((at for at, (a, b) in enumerate(zip(first, last, strict=False)) if a != b), len(first))
     words, offsets = eight_bytes(ids)
-    starts = offsets[:-1] + len(commonprefix(extremes))  # noqa: RUF071
+    starts = offsets[:-1] + shared
     spare = (8 * np.maximum(8 - (offsets[1:] - starts), 0)).astype(np.uint64)
     order = np.argsort(heads := words[starts].byteswap() >> spare << spare)
     tied = np.r_[False, np.diff(heads[order]) == 0]

@@ -36,7 +36,7 @@ def test_a_column_of_two_thousand_codes():
     rng = np.random.default_rng(0)
     codes = rng.integers(2000, size=16_000)
     table, flags = pd.DataFrame({"code": [f"c{code}" for code in codes]}), sp.eye_array(2000).tocsr()[codes]
-    assert lead(table, rng.integers(4, size=2000)[codes], LogisticRegression(C=100), flags) > -0.03
+    assert lead(table, rng.integers(4, size=2000)[codes], LogisticRegression(), 10 * flags) > -0.03
 
 
 def test_a_chequerboard_of_eighteen_classes():
