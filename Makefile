@@ -1,12 +1,15 @@
-# Each target sets up what it needs in .venv. Choose another Python with: make test PYTHON=python3.13
+# Each target sets up the environment that it needs. Choose another Python with: make test PYTHON=python3.13
 PYTHON ?= python3
 OLDEST_PYTHON ?= python3.11
+# PyG's layers, which the heavy tests and the benchmarks compare with, do not run on Python 3.15.
+HEAVY_PYTHON ?= python3.14
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet
+HEAVY := .venv-heavy/bin
 FLOORS := .venv-floors/bin
+INSTALL := python -m pip install --quiet
 VECTOR_PATHS := import numpy; print(*numpy.show_config("dicts")["SIMD Extensions"].get("found", []))
 
-.PHONY: demo test test-floors test-all lint wheel bench clean
+.PHONY: demo test test-floors test-heavy lint wheel bench clean
 
 demo: .venv/.core
 	$(BIN)/polyhop demo
@@ -20,8 +23,8 @@ test-floors: .venv-floors/.test
 	NPY_DISABLE_CPU_FEATURES="$$($(FLOORS)/python -c '$(VECTOR_PATHS)')" OPENBLAS_CORETYPE=Nehalem \
 	NUMBA_CPU_NAME=generic NUMBA_CACHE_DIR=$(CURDIR)/.venv-floors/cache $(FLOORS)/pytest -n auto -m "not heavy"
 
-test-all: .venv/.heavy
-	$(BIN)/pytest -n auto
+test-heavy: .venv-heavy/.heavy
+	$(HEAVY)/pytest -m heavy
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
@@ -36,25 +39,31 @@ wheel: .venv/.core
 	&& "$$scratch/bin/python" -m pip install --quiet dist/polyhop-*.whl && cd "$$scratch" && bin/polyhop demo \
 	&& bin/polyhop diagnose polyhop-demo/calls.csv --nodes polyhop-demo/accounts.csv --label segment --report r.html
 
-bench: .venv/.bench
-	$(BIN)/python benchmarks/run.py $(ONLY)
+bench: .venv-heavy/.bench
+	$(HEAVY)/python benchmarks/run.py $(ONLY)
 
 clean:
-	rm -rf .venv .venv-floors dist polyhop-demo
+	rm -rf .venv .venv-floors .venv-heavy dist polyhop-demo
 
 .venv/.core: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(INSTALL) "pip>=25.1"
-	$(INSTALL) --editable .
+	$(BIN)/$(INSTALL) "pip>=25.1"
+	$(BIN)/$(INSTALL) --editable .
+	touch $@
+
+.venv/.%: .venv/.core
+	$(BIN)/$(INSTALL) --group $*
+	touch $@
+
+.venv-heavy/.%: pyproject.toml
+	$(HEAVY_PYTHON) -m venv .venv-heavy
+	$(HEAVY)/$(INSTALL) "pip>=25.1"
+	$(HEAVY)/$(INSTALL) --editable . --group $*
 	touch $@
 
 .venv-floors/.test: pyproject.toml
 	$(OLDEST_PYTHON) -m venv .venv-floors
 	sed -n 's/^    "\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > .venv-floors/floors.txt
-	$(FLOORS)/python -m pip install --quiet "pip>=25.1"
-	$(FLOORS)/python -m pip install --quiet --constraint .venv-floors/floors.txt --editable . --group test
-	touch $@
-
-.venv/.%: .venv/.core
-	$(INSTALL) --group $*
+	$(FLOORS)/$(INSTALL) "pip>=25.1"
+	$(FLOORS)/$(INSTALL) --constraint .venv-floors/floors.txt --editable . --group test
 	touch $@
