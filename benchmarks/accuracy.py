@@ -119,7 +119,7 @@ def warm_up(peers):
     rng = np.random.default_rng(0)
     A, y = sp.random_array((400, 400), density=0.02, rng=rng).tocsr(), rng.integers(2, size=400)
     train = np.arange(400) < 300
-    for X in rng.random((400, 4), np.float32), np.float32(rng.random((400, 80)) < 0.1):
+    for X in rng.random((400, 4), np.float32), np.float32(rng.random((400, 200)) < 0.05):
         automatic((A + A.T) > 0, X, y, train, ~train)
     for name in peers:
         pyg(name, A, X, y, train, ~train, epochs=2)

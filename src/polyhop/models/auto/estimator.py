@@ -14,6 +14,7 @@ from polyhop.models.auto import learner
 from polyhop.models.auto.evidence import UNLIMITED, USE_LINEAR, Evidence, Layout
 from polyhop.models.auto.learner import Model
 from polyhop.models.base import NodeModel
+from polyhop.models.blas import serial_blas
 from polyhop.models.clock import AUTO
 from polyhop.models.outputs import NodeClassifier, NodeRegressor
 from polyhop.models.problem import Problem
@@ -49,6 +50,7 @@ class _Automatic(NodeModel):
     losses_: dict[str, float]
     _pending: tuple[Problem, Target | None] | None = None
 
+    @serial_blas()
     def fit(self, X: Any, y: Any, graph: GraphLike | None = None, validation: Any = None) -> Self:
         """Learn from the labeled nodes, and predict for all.
 

@@ -142,13 +142,14 @@ def fit(
         learns = len(held.target) >= HEAD_LABELS
         first = [(0.3, 1e4), (0.3, 30), (0.3, 1)][: 3 if search.run.inputs.tables else 1]
         search.try_head("regression", search.run.inputs, first * learns)
-        passed = None
+        passed, first_penalty = None, 0
         rounds = MAX_ROUNDS if learns and evidence.limit(depth) and not blind else 0
         for count in track(range(1, rounds + 1), "Passing labels"):
             if held.solved(search.predictions):
                 break
             before, passed = held.loss(search.predictions), search.run.passed()
-            search.try_head(f"round {count}", passed, PENALTIES)
+            start = search.try_head(f"round {count}", passed, PENALTIES[first_penalty:])
+            first_penalty = max(first_penalty + start - 1, 0)
             if held.loss(search.predictions) >= before * (1 - MIN_GAIN):
                 break
         trees: tuple[Trees, ...] = ()
@@ -306,20 +307,20 @@ class _Search:
         self.parts = {SCORES: self.logits[0]}
         self.losses: dict[str, float] = {}
 
-    def try_head(self, name: str, inputs: Inputs, penalties: Iterable[tuple[float, float]]) -> None:
-        """Weaken the penalty while that helps. The first head is kept even if it changes nothing."""
+    def try_head(self, name: str, inputs: Inputs, penalties: Iterable[tuple[float, float]]) -> int:
+        """Weaken the penalty while that helps, and say how often. A first head is kept even if idle."""
         held, logits = self.held, self.logits
         signals, table = inputs.pick(lambda values: self.run.read(values, held.target.rows))
         if not held.beats_guessing(self.predictions):
             signals, table = (signals, 0 * table) if self.heads else ([0 * s for s in signals], table)
 
-        def candidates() -> Iterator[tuple[tuple[Head | None, Array], Array]]:
-            yield (None, logits), self.predictions
-            for head in fit_heads(held.target, held.used, logits, signals, table, penalties):
+        def candidates() -> Iterator[tuple[tuple[Head | None, Array, int], Array]]:
+            yield (None, logits, 0), self.predictions
+            for at, head in enumerate(fit_heads(held.target, held.used, logits, signals, table, penalties)):
                 found = np.stack([head(logits[group], signals, table, group) for group in range(GROUPS)])
-                yield (head, found), held.predictions(found)
+                yield (head, found, at), held.predictions(found)
 
-        (head, self.logits), self.predictions = held.choose(candidates(), patience=1)
+        (head, self.logits, at), self.predictions = held.choose(candidates(), patience=1)
         if head is None and not self.heads:
             ones = np.ones((GROUPS, logits.shape[2]), np.float32)
             head = Head(
@@ -337,6 +338,7 @@ class _Search:
             self.parts = {name: part * head.scale.mean(axis=0) for name, part in self.parts.items()}
             for source, part in inputs.parts(head, signals, table):
                 self.parts[source] = self.parts.get(source, 0) + part
+        return at
 
     def try_trees(self, seed: int) -> tuple[Trees, ...]:
         held = self.held

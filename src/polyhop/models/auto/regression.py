@@ -21,10 +21,11 @@ EXACT = 1000
 """Up to this many labels, every pair is compared. Beyond, a sample of `SAMPLE` weighs the sources, and a
 radial kernel compares nodes with `LANDMARKS` of the labeled ones."""
 SAMPLE, LANDMARKS = 900, 512
-IDLE = 0.003, 0.01
-"""The share of the signal below which a linear source is dropped, and a radial one, which costs more."""
-SCALE_ROWS = 20_000
-"""Rows from which the centre and scale of a source are found."""
+IDLE, MANY = (0.003, 0.01, 0.04), 20_000
+"""The share of the signal below which a source is dropped: a linear one, a radial one, which costs more, and
+a radial one among `MANY` labels."""
+SCALE_ROWS = 1000
+"""Rows from which the centre and scale of a wide source are found. Others take ten times as many."""
 STEPS, TOLERANCE = 40, 1e-3
 
 
@@ -67,7 +68,8 @@ class Regression:
 
     def _find_kernel(self, name: str) -> Kernel | None:
         source, rows = self.sources[name], self.folds.target.rows
-        return Kernel.of(source, self.anchors if source.radial else rows[:: 1 + len(rows) // SCALE_ROWS])
+        step = 1 + len(rows) // (SCALE_ROWS if source.wide else 10 * SCALE_ROWS)
+        return Kernel.of(source, self.anchors if source.radial else rows[::step])
 
     def _kernels(self, names: Mapping[str, object]) -> dict[str, Kernel]:
         return {name: kernel for name in names if (kernel := self._kernel(name))}
@@ -105,7 +107,9 @@ class Regression:
         shares, kept = (weights[:, :-1] / weights[:, :-1].sum(axis=1, keepdims=True)), {}
         for name, weight, share in zip(kernels, weights.T, shares.T, strict=False):
             # A sample cannot speak for a wide source, whose columns may each be too rare to show in it.
-            if share[-1] > IDLE[self.sources[name].radial] or (self.sources[name].wide and not self.exact):
+            if share[-1] > IDLE[self.sources[name].radial * (1 + (len(folds.target) > MANY))] or (
+                self.sources[name].wide and not self.exact
+            ):
                 kept[name] = weight
         return Variances(kept, weights[:, -1]), sharpness
 
@@ -131,9 +135,10 @@ class Regression:
     def solve(self, variances: Variances, residuals: Array) -> Solution:
         """Fit `residuals`, (labels, folds, outputs), which are zero where a fold hides the label."""
         kernels = self._kernels(variances.sources)
-        duals, terms = (self._solve_exactly if self.exact else self._solve_iteratively)(
-            kernels, variances, residuals
-        )
+        if self.exact:
+            duals, terms = self._solve_exactly(kernels, variances, residuals), dict[str, Array]()
+        else:
+            duals, terms = self._solve_iteratively(kernels, variances, residuals)
         flat, rows = duals.reshape(len(duals), -1), self.folds.target.rows
         for name, kernel in kernels.items():
             source, weights = self.sources[name], variances.sources[name].repeat(duals.shape[2])
@@ -146,9 +151,7 @@ class Regression:
         intercept = terms.get("", CONSTANT * flat.sum(axis=0)).ravel()
         return Solution({name: Term(kernels[name], terms[name]) for name in kernels}, intercept)
 
-    def _solve_exactly(
-        self, kernels: dict[str, Kernel], variances: Variances, residuals: Array
-    ) -> tuple[Array, dict[str, Array]]:
+    def _solve_exactly(self, kernels: dict[str, Kernel], variances: Variances, residuals: Array) -> Array:
         size, duals = len(residuals), np.zeros_like(residuals)
         weights = np.array([*(variances.sources[name] for name in kernels), variances.noise]).T
         grams = np.reshape(run_tasks(self._gram, list(kernels)), (len(kernels), size * size)).astype(
@@ -162,7 +165,7 @@ class Regression:
                 if len(shown := np.flatnonzero(self.folds.shown[:, fold])):
                     factor = cholesky(K[shown][:, shown])
                     duals[shown, fold] = cho_solve((factor, True), residuals[shown, fold], check_finite=False)
-        return duals, {}
+        return duals
 
     def _solve_iteratively(
         self, kernels: dict[str, Kernel], variances: Variances, residuals: Array
@@ -197,16 +200,21 @@ class Regression:
         others = np.float32(sum(weight[name] for name in wide))
         diagonal = np.float32(variances.noise[-1] + max(missed, 0) + others)
         by_fold = run_tasks(lambda k: (part := F[self.folds.fold == k]).T @ part, range(shape[1] - 1))
-        factors = []
-        for fold in range(shape[1]):
+        total = np.sum(by_fold, axis=0) + np.diag(np.full(F.shape[1], diagonal))
+
+        def factor(fold: int) -> Array:
+            hidden = np.unique(self.folds.fold[~self.folds.shown[:, fold]])
+            if len(hidden) < 2:
+                return cholesky(total - by_fold[hidden[0]] if len(hidden) else total)
             visible = np.unique(self.folds.fold[self.folds.shown[:, fold]])
-            gram = sum((by_fold[k] for k in visible), np.diag(np.full(F.shape[1], diagonal, np.float64)))
-            factors.append(cholesky(gram))
+            return cholesky(sum((by_fold[k] for k in visible), np.diag(np.full(F.shape[1], diagonal))))
+
+        factors = run_tasks(factor, range(shape[1]))
         products = [(weight[n] * kernels[n].scale[0] ** 2, *self.sources[n].restricted(rows)) for n in wide]
 
         def precondition(R: Array) -> tuple[Array, Array]:
             """``(F F' + diagonal)^-1 R``, and F' times that."""
-            right = inner(F, R.reshape(len(R), -1)).reshape(-1, *shape[1:])
+            right = inner(F, R.reshape(len(R), -1)).reshape(-1, *shape[1:]).astype(np.float32)
             solved = [cho_solve((L, True), right[:, k], check_finite=False) for k, L in enumerate(factors)]
             coef = np.stack(solved, axis=1, dtype=np.float32)
             return (R - product(F, coef.reshape(len(coef), -1)).reshape(shape)) * shown / diagonal, coef

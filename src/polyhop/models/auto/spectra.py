@@ -7,7 +7,7 @@ from scipy import sparse
 
 from polyhop.graph import Graph, Operator
 from polyhop.kernels.csr import CSR
-from polyhop.models.blas import inner, product
+from polyhop.models.blas import inner, product, serial_blas
 from polyhop.models.folds import stream
 from polyhop.types import Array, Matrix
 
@@ -18,6 +18,7 @@ MAX_CELLS = 1 << 27
 """Nodes times the width of the embedding, above which it is narrower."""
 
 
+@serial_blas()
 def leading_directions(X: Matrix, center: Array, rank: int) -> Array:
     """Up to `rank` orthogonal directions along which ``X - center`` varies most, in that order."""
     random = stream(0, 6)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from polyhop.kernels.threads import run_tasks
-from polyhop.models.folds import GROUPS
+from polyhop.models.folds import GROUPS, stream
 from polyhop.models.forest import Forest
 from polyhop.models.selection import HeldOut
 from polyhop.models.targets import CLASS, NUMBER, TAGS, Target, link
@@ -26,7 +26,11 @@ MIN_ROWS = 90
 WORTH = 2.0
 """The summed held-out loss that a forest must remove to be kept."""
 KEPT, FRESH_START = (1.0, 0.5), 0.01
-"""Where trees remove this share of the loss, they also try from half the log odds, which frees them."""
+"""Where trees remove this share of the loss, they also try from half the log odds, which frees them.
+So they do for a class that is `RARE`, where least squares is at its weakest."""
+RARE = 0.1
+EASY, EASY_ROWS = 0.2, 10_000
+"""Among so many rows of a rare class, this share stands for those that plainly lack it."""
 CANDIDATES = 3
 """The likeliest classes or tags of a node, which the trees may reorder."""
 SETTINGS = {
@@ -37,7 +41,7 @@ SETTINGS = {
     "min_data_in_leaf": 15,
     "lambda_l2": 10,
     "max_bin": 127,
-    "bin_construct_sample_cnt": 10_000,
+    "bin_construct_sample_cnt": 3000,
     "use_missing": False,
     "num_threads": 1,
     "force_col_wise": True,
@@ -110,7 +114,7 @@ def grow(held: HeldOut, candidates: Candidates, seed: int) -> tuple[tuple[Trees,
             new, bias, forests = boosting.run(keep)
             if (loss := boosting.loss(new)) < least - WORTH * (target.kind != NUMBER):
                 least, odds[own], found = loss, new, [Trees(output, keep, bias, forests)]
-            if least > first * (1 - FRESH_START):
+            if least > first * (1 - FRESH_START) and not boosting.rare:
                 break
         return found
 
@@ -131,7 +135,10 @@ class _Boosting:
         self.labels = Target(kind, np.empty(0), len(own), own, truth[:, None], held.worth[nodes])
         self.rows, self.odds, self.groups = candidates.rows[own], candidates.odds[own], held.group[nodes]
         self.settings = SETTINGS | {"objective": "l2" if kind == NUMBER else "binary", "seed": seed % 2**31}
-        weights = held.used[:, nodes]
+        weights, self.rare = held.used[:, nodes], kind == TAGS and self.labels.mean[0] < RARE
+        if self.rare and len(own) > EASY_ROWS:
+            easy = (truth == 0) & (self.odds < np.quantile(self.odds, 0.9))
+            weights = weights * np.where(easy, (stream(seed, 8).random(len(own)) < EASY) / EASY, 1)
         data = lightgbm.Dataset(
             self.rows, truth, weight=weights.max(axis=0), params=self.settings
         ).construct()
