@@ -38,15 +38,18 @@ class Split:
 
     @classmethod
     def plan(
-        cls, target: Target, sample: int, seed: int = 0, parts: int = FOLDS, timed: bool = False
+        cls, target: Target, sample: int, seed: int = 0, parts: int = FOLDS, uneven: bool = False
     ) -> Split:
-        """As many folds as the size of the graph allows, of which enough are scored to give a `sample`."""
+        """As many folds as the size of the graph allows, of which enough are scored to give a `sample`.
+
+        `uneven` folds, of periods or patches, are all scored.
+        """
         known = max(len(target), 1)
         if target.kind != NUMBER:
             rare = known - target.counts.max() if target.kind == CLASS else target.counts.sum()
             sample = max(sample, RARE * known // max(int(rare), 1))
         affordable = MAX_CELLS // (target.n_nodes * target.width)
-        if timed:
+        if uneven:
             return cls(count := int(np.clip(affordable - 1, GROUPS, parts)), count, seed)
         for count in max(parts, known // sample), 2 * GROUPS, GROUPS:
             split = cls(count, min(count, -(-sample * count // known)), seed)
@@ -59,10 +62,11 @@ class Split:
         """With the last, which hides nothing. No fold hides more than half the labels."""
         return self.scored + -(-2 * (self.parts - self.scored) // self.parts) + 1
 
-    def deal(self, target: Target, periods: Array | None = None) -> Folds:
+    def deal(self, target: Target, periods: Array | None = None, patches: Array | None = None) -> Folds:
         """Deal the labels by their positions alone, so that no label decides where it is hidden.
 
-        Given the `periods` of the nodes, a fold is a run of them, and shows only the labels before it.
+        Given the `periods` of the nodes, a fold is a run of them, and shows only the labels before it. Labels
+        that share one of the `patches` go together.
         """
         if periods is not None:
             own, shares = periods[target.rows], np.arange(0.5, self.parts) / self.parts
@@ -71,11 +75,12 @@ class Split:
             # The latest folds are a group, so that what scores them has learned from none but older labels.
             group = np.where(fold >= self.parts - max(self.parts // 4, 1), GROUPS - 1, fold % (GROUPS - 1))
             return Folds(target, fold, group, fold[:, None] < np.arange(self.folds), timed=True)
-        turn, part = np.divmod(stream(self.seed, 1).permutation(len(target)), self.parts)
+        order = stream(self.seed, 1).permutation(len(target) if patches is None else patches.max() + 1)
+        turn, part = np.divmod(order if patches is None else order[patches], self.parts)
         scored, others = part < self.scored, max(self.folds - 1 - self.scored, 1)
         fold = np.where(scored, part, self.scored + turn % others)
         group = np.where(scored, (part + turn * (self.scored % GROUPS > 0)) % GROUPS, -1)
-        return Folds(target, fold, group, fold[:, None] != np.arange(self.folds))
+        return Folds(target, fold, group, fold[:, None] != np.arange(self.folds), patches=patches)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +97,8 @@ class Folds:
     shown : boolean array, (labels, folds)
     timed : bool
         Whether the folds follow each other in time.
+    patches : array or None
+        For each label, the patch that it was dealt with.
     """
 
     target: Target
@@ -99,6 +106,7 @@ class Folds:
     group: Array
     shown: Array
     timed: bool = False
+    patches: Array | None = None
 
     @classmethod
     def whole(cls, target: Target) -> Folds:
@@ -111,9 +119,8 @@ class Folds:
 
     def take(self, which: Array) -> Folds:
         """The same folds, on some of the labels."""
-        return Folds(
-            self.target.take(which), self.fold[which], self.group[which], self.shown[which], self.timed
-        )
+        parts = self.target.take(which), self.fold[which], self.group[which], self.shown[which]
+        return Folds(*parts, self.timed, None if self.patches is None else self.patches[which])
 
     @cached_property
     def means(self) -> Array:

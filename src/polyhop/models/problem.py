@@ -8,7 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from polyhop.graph import Graph
+from polyhop.models.patches import find_patches
 from polyhop.models.targets import Target
+from polyhop.propagation import Engine
 from polyhop.types import Array, Matrix
 
 
@@ -42,6 +44,12 @@ class Problem:
             zeros = sparse.csr_array((things, X.shape[1]), dtype=X.dtype)
             X = sparse.vstack([X, zeros], "csr") if sparse.issparse(X) else np.pad(X, ((0, things), (0, 0)))
         return cls(given, X, replace(target, n_nodes=given.whole.n_nodes), *times)
+
+    def patches(self, engine: Engine) -> Array | None:
+        """For each label, the patch that it is held out with; None if they are dealt singly, or by time."""
+        if self.cutoffs is not None:
+            return None
+        return find_patches(self.graph, self.target.rows, self.given.n_nodes, engine)
 
     @property
     def graph(self) -> Graph:

@@ -15,6 +15,9 @@ METRICS = {
     "number": ("r2",),
 }
 """For each kind of target. The first is the default."""
+MIN_PATCHES = 3.5
+RARE = 0.1
+"""A class is rare below this share of the labels."""
 Z = 1.959964
 """Half-width of a 95% interval, in standard errors."""
 
@@ -29,6 +32,8 @@ class Estimate:
     value, low, high : float
     count : int
         The nodes on which it was measured.
+    speaks : bool
+        False if the labels lie in so few patches that the value says nothing about other nodes.
     """
 
     metric: str
@@ -36,6 +41,7 @@ class Estimate:
     low: float
     high: float
     count: int
+    speaks: bool = True
 
     def widened(self, reach: float) -> Estimate:
         """With an interval that reaches at least this far to each side, where the metric allows."""
@@ -44,6 +50,8 @@ class Estimate:
         return replace(self, low=float(low), high=float(high))
 
     def __str__(self) -> str:
+        if not self.speaks:
+            return f"an unknown {metric_name(self.metric)} (the labels lie in too few patches to tell)"
         form = ".1%" if self.metric.endswith("accuracy") else ".3f"
         interval = f"95% interval {self.low:{form}} to {self.high:{form}}"
         return f"{metric_name(self.metric)} {self.value:{form}} ({interval})"
@@ -81,7 +89,7 @@ def measure(
 
     The two accuracies judge the `predicted` codes, by default the most probable. ROC AUC and average
     precision are means over the tags or, with more than two, the classes; each counts if some nodes have it
-    and some do not. The value is NaN if none does.
+    and some do not. The value is NaN if none does. Of two classes they judge the second, or a rare first.
     """
     weights = np.ones(len(y)) if weights is None else weights
     if metric == "r2":
@@ -96,7 +104,10 @@ def measure(
         weights = weights / np.bincount(y, weights)[y] if metric == "balanced_accuracy" else weights
         return _mean((decide(predictions) if predicted is None else predicted) == y, weights)
     found = []
-    for column in range(predictions.shape[1] == 2 and y.ndim == 1, predictions.shape[1]):
+    binary = predictions.shape[1] == 2 and y.ndim == 1
+    for column in (
+        [int(np.average(y == 0, weights=weights) >= RARE)] if binary else range(predictions.shape[1])
+    ):
         truth = y == column if y.ndim == 1 else y[:, column]
         if (truth == 1).any() and (truth == 0).any():
             found.append(
@@ -110,9 +121,17 @@ def measure(
 
 
 def estimate(
-    metric: str, y: Array, predictions: Array, weights: Array | None = None, predicted: Array | None = None
+    metric: str,
+    y: Array,
+    predictions: Array,
+    weights: Array | None = None,
+    predicted: Array | None = None,
+    patches: Array | None = None,
+    factor: float = 1,
 ) -> Estimate:
     """`measure`, with an interval: normal for log loss and for the log of 1 - R², and otherwise Wilson's.
+
+    Its variance is `factor` times that of independent labels, and more if errors agree within `patches`.
 
     Examples
     --------
@@ -121,6 +140,14 @@ def estimate(
     accuracy 75.0% (95% interval 30.1% to 95.4%)
     """
     score = measure(metric, y, predictions, weights, predicted)
+    if patches is not None:
+        if (count := _trials(1.0 * np.bincount(patches))) < MIN_PATCHES:
+            ends = -np.inf if metric == "r2" else 0.0, np.inf if metric == "log_loss" else 1.0
+            return Estimate(metric, score.value, *ends, len(y), speaks=False)
+        alone, together = (float(e @ e) for e in (score.errors, np.bincount(patches, score.errors)))
+        effect = together / alone * count / (count - 1) if alone > 1e-20 else len(y) / count
+        factor *= max(effect, 1) * (student(count - 1) / Z) ** 2
+    score = Score(score.value, score.errors * factor**0.5, score.trials / factor)
     return Estimate(metric, score.value, *interval(metric, score), len(y))
 
 

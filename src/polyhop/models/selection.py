@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from polyhop.models.folds import GROUPS, Folds, stratified_sample, stream
-from polyhop.models.scores import Estimate, decide, estimate, student
+from polyhop.models.scores import Estimate, decide, estimate, measure, student
 from polyhop.models.targets import CLASS, NUMBER, Target, link
 from polyhop.types import Array
 
@@ -25,6 +25,9 @@ SOLVED = 0.01
 FEW_ERRORS = 8.0
 """With few labels, so is a summed log loss below this: further stages would only make the model brittle."""
 PARTS = 5
+DEPENDENCE = 1.55
+"""A held-out label is also a lesson for the others, which raises the variance by this factor.
+It is set by simulation, and is larger for squared errors and for a handful of labels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class HeldOut:
         Which give the estimate: validation nodes, if there are any; in order of time, the latest folds.
     timed : bool
         Whether the estimate is a backtest.
+    patches : array or None
+        The patch of each, if they were held out in patches.
     margin : float
         The summed loss by which a candidate must beat a simpler one.
     tried : list
@@ -54,6 +59,7 @@ class HeldOut:
     worth: Array
     scored: Array
     timed: bool
+    patches: Array | None
     margin: float = MARGIN
     tried: list[Array] = field(default_factory=list)
 
@@ -72,13 +78,14 @@ class HeldOut:
                 np.r_[group, np.full(len(aside), -1)],
             )
         scored = group < 0 if validation else group >= (GROUPS - 1) * folds.timed
+        worth = fair * target.weights / target.weights.mean()
         return cls(
             target,
             fold,
             group,
-            fair * target.weights / target.weights.mean(),
+            worth,
             scored,
-            folds.timed and not validation,
+            *((False, None) if validation else (folds.timed, sample.patches)),
         )
 
     @cached_property
@@ -145,6 +152,13 @@ class HeldOut:
             found[part == left_out] = best[part == left_out]
         return found
 
+    def guessing(self, metric: str) -> float:
+        """The score of a constant guess."""
+        target = self.target.take(self.scored)
+        return measure(
+            metric, target.y, np.broadcast_to(self.target.mean, (len(target), target.width)), target.weights
+        ).value
+
     def estimate(self, metric: str, class_weights: Array | None = None) -> Estimate:
         """The score to expect on unseen nodes."""
         predictions = self.replayed()
@@ -152,7 +166,10 @@ class HeldOut:
         def of(nodes: Array) -> Estimate:
             target, own = self.target.take(nodes), predictions[nodes]
             predicted = decide(own, class_weights) if target.kind == CLASS else None
-            return estimate(metric, target.y, own, target.weights, predicted)
+            patches = None if self.patches is None else self.patches[nodes]
+            factor = DEPENDENCE * (1 + 8 / len(target)) * (1.4 if metric == "r2" else 1)
+            factor = factor if self.group.min() >= 0 else 1
+            return estimate(metric, target.y, own, target.weights, predicted, patches, factor)
 
         found = of(self.scored)
         if not self.timed:

@@ -85,7 +85,7 @@ class Evidence:
         self.links = Links(
             problem, events.matched(layout.relations, relations), layout.directed, in_days, engine
         )
-        self.hop = self.links.hop
+        self.hop, self.problem = self.links.hop, problem
         self._smoothed, self._sources = cache(self._smooth), cache(self._list_sources)
 
     def _layout(self, problem: Problem) -> Layout:
@@ -100,6 +100,10 @@ class Evidence:
             directions = leading_directions(X, center, RANK) if X.shape[1] > LEADING else directions
         kinds = tuple(map(events.Kind.of, problem.given.relations))
         return Layout(graph.directed, graph.weighted, hops, center, directions, kinds)
+
+    @cached_property
+    def patches(self) -> Array | None:
+        return self.problem.patches(self.engine)
 
     def has_numbers(self, depth: int) -> bool:
         """Whether there are measurements for trees to split on."""

@@ -92,7 +92,7 @@ class Model:
     def predict(self, evidence: Evidence, target: Target) -> Array:
         """A prediction for every node. That of a labeled node comes from the fold that hides its label."""
         with serial_blas():
-            folds = self.split.deal(target, evidence.links.cutoffs)
+            folds = self.split.deal(target, evidence.links.cutoffs, evidence.patches if len(target) else None)
             evidence.require(len(folds) * target.width)
             run = _Run(self, evidence, Regression(evidence.sources(self.depth), folds, self.split.seed))
             for index, head in enumerate(track(self.heads, "Predicting")):
@@ -122,8 +122,9 @@ def fit(
     A `blind` model reads no label when it predicts, so it serves a graph that has none.
     """
     size = max(SAMPLE, SAMPLE_CELLS // target.width)
-    split = Split.plan(target, size, seed, timed=evidence.links.cutoffs is not None)
-    folds = split.deal(target, evidence.links.cutoffs)
+    periods, patches = evidence.links.cutoffs, evidence.patches
+    split = Split.plan(target, size, seed, uneven=periods is not None or patches is not None)
+    folds = split.deal(target, periods, patches)
     evidence.require(len(folds) * target.width)
     held = HeldOut.of(folds, size, validation)
     sources = {

@@ -99,7 +99,8 @@ class Regression:
                 columns = kernel.columns(source, sample.rows) @ _whitening(self._gram(name))
                 return np.asarray(columns @ columns.T)
 
-            dealt = folds.take(picked) if folds.timed else Split(FOLDS, FOLDS, self.seed).deal(sample)
+            uneven = folds.timed or folds.patches is not None
+            dealt = folds.take(picked) if uneven else Split(FOLDS, FOLDS, self.seed).deal(sample)
             weights, sharpness = weigh(
                 np.stack(run_tasks(gram, list(kernels))), priors, linked, dealt, by_group=False
             )

@@ -11,6 +11,7 @@ import numpy as np
 from polyhop.kernels.threads import run_tasks
 from polyhop.models.folds import GROUPS, stream
 from polyhop.models.forest import Forest
+from polyhop.models.scores import RARE
 from polyhop.models.selection import HeldOut
 from polyhop.models.targets import CLASS, NUMBER, TAGS, Target, link
 from polyhop.progress import working
@@ -28,7 +29,6 @@ WORTH = 2.0
 KEPT, FRESH_START = (1.0, 0.5), 0.01
 """Where trees remove this share of the loss, they also try from half the log odds, which frees them.
 So they do for a class that is `RARE`, where least squares is at its weakest."""
-RARE = 0.1
 EASY, EASY_ROWS = 0.2, 10_000
 """Among so many rows of a rare class, this share stands for those that plainly lack it."""
 CANDIDATES = 3

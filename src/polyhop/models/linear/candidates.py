@@ -52,10 +52,12 @@ class Task:
     class_weights: Array | None = None
     parts: int = 5
     seed: int = 0
+    patches: Array | None = None
 
     @cached_property
     def folds(self) -> Folds:
-        return Split.plan(self.target, self._sample, self.seed, self.parts).deal(self.target)
+        split = Split.plan(self.target, self._sample, self.seed, self.parts, uneven=self.patches is not None)
+        return split.deal(self.target, patches=self.patches)
 
     @property
     def _sample(self) -> int:

@@ -83,11 +83,12 @@ class _Linear(NodeModel):
         metric, class_weights = self._metric(problem.target)
         self._require_room(problem)
         smoothing = Smoothing(self.operator, self.self_loops, self.direction, coefficients).rescaled(prepared)
+        patches = None if aside else problem.patches(engine)
         if features is None:
-            task = Task(problem.target, aside, class_weights, FOLDS)
+            task = Task(problem.target, aside, class_weights, FOLDS, patches=patches)
             fit = fit_labels(engine, prepared, task, smoothing, search)
         else:
-            task = Task(problem.target, aside, class_weights)
+            task = Task(problem.target, aside, class_weights, patches=patches)
             fit = fit_features(
                 engine, prepared, features, task, smoothing, search, self.head == "logistic", alpha
             )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Features:
 
 
 def fit_ridge(H: Matrix, task: Task, alpha: float | None) -> Candidate:
-    """Ridge regression on the features `H` of the task's `rows`, judged by leave-one-out."""
+    """Ridge regression on the features `H` of the task's `rows`, judged by leave-one-out, or by its folds."""
     target, n, weights = task.target, len(task.target), task.fit_weights
     y = target.y if target.kind == CLASS else target.filled
     path = RidgePath(H[:n], y, target.width, None if (weights == 1).all() else weights)
@@ -50,8 +51,19 @@ def fit_ridge(H: Matrix, task: Task, alpha: float | None) -> Candidate:
     else:
         alphas = list(path.alphas[::-2])
 
+    @cache
+    def without(fold: int) -> RidgePath:
+        shown = np.flatnonzero(task.folds.shown[:, fold])
+        return RidgePath(H[shown], y[shown], target.width, weights[shown])
+
     def judge(strength: float) -> Candidate:
-        linear, scores = path.solve(strength), path.leave_one_out(strength, task.picked)
+        linear = path.solve(strength)
+        if task.patches is None:
+            scores = path.leave_one_out(strength, task.picked)
+        else:
+            scores, folds = np.empty((len(task.picked), target.width)), task.folds.fold[task.picked]
+            for fold in np.unique(folds).tolist():
+                scores[folds == fold] = without(fold).solve(strength)(H[task.picked[folds == fold]])
         return task.candidate(
             linear, strength, np.vstack([scores, linear(H[n:])]) if task.validation else scores
         )
