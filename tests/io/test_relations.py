@@ -189,3 +189,18 @@ def test_the_command_names_the_flag_that_leaves_a_column_out(cli, file):
     arguments = "predict", file("e.csv", timed("2024-01-01", "2024-02-31")), "--nodes", file("n.csv", PEOPLE)
     assert "--ignore 'time' leaves" in cli(*arguments, "--label=y").err
     assert "time" not in cli(*arguments, "--label=y", "--ignore=time").err
+
+
+def test_a_type_in_two_spellings_is_pointed_out(tables):
+    notes = tables(links=TYPED + "c,a,PAYS,5\n").notes
+    assert any("'PAYS' and 'pays' count as different" in note for note in notes)
+
+
+def test_a_file_given_twice_is_refused(file):
+    with pytest.raises(ph.InputError, match="given twice"):
+        ph.read([file("pays.csv", PAYS)] * 2)
+
+
+def test_an_empty_node_table_gets_the_blame(tables):
+    with pytest.raises(ph.InputError, match=r"people\.csv has no"):
+        tables("id,y\n", pays=PAYS, uses=USES)

@@ -50,6 +50,7 @@ def described(
         f"{table.name}: {quoted(table.names[typed])} holds {counted(len(names), 'type')} of link "
         f"({listed(names, 6)}); `relation=` changes that."
     )
+    notes += known.near_duplicates(names, table.about(typed))
     if saved.relation and (new := [name for name in names if name not in saved.relations]):
         notes.append(f"{table.name}: the model has not seen links of the type {listed(new)}.")
     return [*parts]

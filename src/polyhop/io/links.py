@@ -51,6 +51,11 @@ class Links:
         if several:  # Weights are insisted on in some table, not in each.
             plan.links = [replace(link, weighted=link.weighted and None) for link in plan.links]
         sources = list(named.values())
+        paths = [path for path in map(as_path, sources) if path is not None]
+        if twice := [path for path in paths if paths.count(path) > 1]:
+            raise InputError(
+                f"{twice[0]} is given twice, so each of its links would count twice. Give it once."
+            )
         guides = self._match(None)
         tables = [self._table(*own, several) for own in zip(sources, plan.links, guides, strict=True)]
         saved, wanted = self._match(tables), dict(plan.nodes.types)

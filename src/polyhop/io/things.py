@@ -60,7 +60,7 @@ class Things:
 
     def check_shared(self, edges: Edges) -> None:
         """Refuse one of several tables if none of its ids is a node."""
-        if self.nodes is None or edges.numbered or (match(edges.ids, self._node_ids) >= 0).any():
+        if not self.nodes or edges.numbered or (match(edges.ids, self._node_ids) >= 0).any():
             return
         raise InputError(
             f"{edges.name} shares no id with {self.nodes.name}: it has {listed(edges.ids[:3].to_pylist())}, "
