@@ -15,6 +15,7 @@ _HOMES = {
     "Graph": "graph",
     "HopFeatures": "integrations",
     "InputError": "errors",
+    "LeakWarning": "errors",
     "OnGraph": "integrations",
     "PolyGNN": "models.linear",
     "PolyGNNRegressor": "models.linear",
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from polyhop.diagnosis import diagnose as diagnose
     from polyhop.diagnosis import snr as snr
     from polyhop.errors import InputError as InputError
+    from polyhop.errors import LeakWarning as LeakWarning
     from polyhop.graph import Graph as Graph
     from polyhop.integrations import SIGN as SIGN
     from polyhop.integrations import HopFeatures as HopFeatures

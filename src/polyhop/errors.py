@@ -1,4 +1,4 @@
-"""The errors that polyhop raises on purpose."""
+"""The errors and warnings that polyhop raises on purpose."""
 
 import importlib
 from collections.abc import Collection
@@ -7,6 +7,10 @@ from types import ModuleType
 
 class InputError(ValueError):
     """The input cannot be used. The message says what was found, where, and what to do."""
+
+
+class LeakWarning(UserWarning):
+    """A fit left out a feature column that is known only where the label is."""
 
 
 def check_choice(name: str, value: object, allowed: Collection[str]) -> None:

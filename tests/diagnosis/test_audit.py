@@ -1,10 +1,7 @@
 import numpy as np
-import pandas as pd
 import pytest
-import scipy.sparse as sp
 
 import polyhop as ph
-from polyhop.diagnosis.copies import label_copies
 
 PATH = ph.Graph.from_edges([0, 1, 2, 3, 4], [1, 2, 3, 4, 5])
 
@@ -35,33 +32,3 @@ def test_degrees_and_components_without_labels():
     audit = ph.diagnose(graph, None, [0, -1, 1, -1, -1, -1, 1]).audit
     assert (audit.isolated, audit.median_degree, audit.max_degree, audit.mean_degree) == (2, 1, 2, 6 / 7)
     assert (audit.components, audit.unlabeled_components, audit.unreached_nodes) == (4, 2, 3)
-
-
-@pytest.mark.parametrize("shares", [[0.5, 0.5], [0.97, 0.03], [0.1] * 10])
-def test_columns_that_copy_the_label_are_found_and_honest_ones_are_not(shares):
-    random, n = np.random.default_rng(0), 3000
-    codes = np.sort(random.choice(len(shares), n, p=shares))
-    copies = {
-        "text": [f"group {code}" for code in codes],
-        "recoded": random.permutation(len(shares))[codes],
-        "nearly": np.where(random.random(n) < 0.005, 0, codes),
-        "flag": codes == 1,
-        "source": codes + random.random(n),
-        "gaps": np.where(codes == 1, np.nan, 7),
-    }
-    honest = {
-        "strong": codes + 0.4 * random.standard_normal(n),
-        "name": [f"node {row}" for row in range(n)],
-        "constant": 1,
-        "rare": random.random(n) < 0.02,
-        "town": random.integers(50, size=n).astype(str),
-    }
-    assert label_copies(pd.DataFrame(copies | honest), np.arange(n), codes) == tuple(copies)
-
-
-@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
-def test_a_copy_in_a_matrix_is_named_by_position(layout):
-    random, codes = np.random.default_rng(0), np.arange(200) % 4
-    X = 1.0 * (random.random((200, 900)) < 0.1)
-    X[:, 700] = codes == 2
-    assert label_copies(layout(X), np.arange(200), codes) == ("x700",)

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from polyhop.csbm.fit import Blocks, skeleton
 from polyhop.diagnosis.problem import Problem
 from polyhop.graph import Graph
+from polyhop.models.leaks import Leak
 from polyhop.models.targets import CLASS, Target
 from polyhop.types import Array
 
@@ -35,8 +36,10 @@ class Audit:
         the correlation between the two ends, and the other two are undefined.
     connectivity : array, classes x classes
         The share of labeled pairs that are joined.
+    leaks : tuple of Leak
+        Feature columns that copy the label or are known only with it, and whether each was left out.
     label_copies : tuple of str
-        Feature columns that copy the label, or one class of it.
+        Their names.
     """
 
     n_nodes: int
@@ -51,6 +54,7 @@ class Audit:
     edge_homophily: float
     adjusted_homophily: float
     connectivity: Array
+    leaks: tuple[Leak, ...]
     label_copies: tuple[str, ...]
 
     @property
@@ -70,7 +74,7 @@ class Audit:
         return len(self.degree_counts) - 1
 
 
-def audit(problem: Problem, label_copies: tuple[str, ...]) -> Audit:
+def audit(problem: Problem, leaks: tuple[Leak, ...]) -> Audit:
     """Describe the graph and the labels of `problem`."""
     graph, target, rows = problem.graph, problem.target, problem.target.rows
     plain, classes, n = skeleton(graph), target.kind == CLASS, problem.inputs.given.n_nodes
@@ -91,7 +95,8 @@ def audit(problem: Problem, label_copies: tuple[str, ...]) -> Audit:
         edge_homophily=blocks.homophily if classes else np.nan,
         adjusted_homophily=blocks.adjusted_homophily if classes else _correlation(plain, target),
         connectivity=blocks.connectivity if classes else np.empty((0, 0)),
-        label_copies=label_copies,
+        leaks=leaks,
+        label_copies=tuple(leak.column for leak in leaks),
     )
 
 

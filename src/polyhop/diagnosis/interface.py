@@ -8,7 +8,6 @@ import numpy as np
 from polyhop.csbm.checks import whole
 from polyhop.dataset import Dataset
 from polyhop.diagnosis.audit import audit
-from polyhop.diagnosis.copies import label_copies
 from polyhop.diagnosis.depths import measure
 from polyhop.diagnosis.problem import Problem
 from polyhop.diagnosis.result import Diagnosis
@@ -21,6 +20,7 @@ from polyhop.graph.convert import is_a, is_frame
 from polyhop.graph.operators import OPERATORS
 from polyhop.models.base import edgeless, row_count
 from polyhop.models.labels import holds_numbers, read_classes, read_numbers
+from polyhop.models.leaks import find_leaks
 from polyhop.models.tags import holds_tags, read_tags
 from polyhop.models.targets import CLASS, NUMBER, TAGS, Target
 from polyhop.progress import working
@@ -42,6 +42,7 @@ def diagnose(
     task: str | None = None,
     time: str | None = "auto",
     unlabeled: Any = "auto",
+    keep_leaks: bool = False,
     seed: int = 0,
 ) -> Diagnosis:
     """Find out whether the graph helps to predict the labels, how many hops to use, and why.
@@ -64,7 +65,7 @@ def diagnose(
         On a directed graph, the hops whose signal and noise are shown. The verdict uses both.
     task : {"class", "number", "tags"}, optional
         By default, labels with fractions and over 20 distinct values are numbers.
-    time, unlabeled : default "auto"
+    time, unlabeled, keep_leaks
         As in the estimators.
     seed : int, default 0
         For the folds and samples.
@@ -85,10 +86,11 @@ def diagnose(
     X = None if X is None else aligned(prepared, X)
     if isinstance(X, Source):
         raise InputError("A diagnosis needs the features in memory. Load them, and give the array or frame.")
-    problem = Problem.of(prepared, X, target, time, operator, direction, seed)
+    leaks = find_leaks(X, target, time, keep_leaks)
+    problem = Problem.of(prepared, leaks.left_out_of(X), target, time, operator, direction, seed)
     held, depths, costs_from = measure(problem, max_depth)
     with working("Auditing the data"):
-        facts = audit(problem, label_copies(X, target.rows, target.y) if target.kind == CLASS else ())
+        facts = audit(problem, leaks.found)
     rest = depths, costs_from, target.classes, facts, problem
     if held is None:
         return Diagnosis(TOO_FEW, 0, None, Interval(), Interval(), np.nan, *rest)

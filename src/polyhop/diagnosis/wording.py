@@ -110,13 +110,7 @@ def summary(result: Diagnosis) -> list[str]:
 
 def warnings(result: Diagnosis) -> list[str]:
     """What to check before trusting the verdict."""
-    lines, copies = [], result.audit.label_copies
-    if copies:
-        subject = "The column {} copies" if len(copies) == 1 else "The columns {} copy"
-        lines.append(
-            f"{subject.format(listed(copies))} the label. Leave out any column that is unknown at prediction "
-            "time: it inflates every score and hides what the graph adds."
-        )
+    lines = [str(leak) for leak in result.audit.leaks]
     if result.task == "class" and (lone := result.classes[result.audit.class_counts == 1].tolist()):
         subject = "The class {} has" if len(lone) == 1 else "The classes {} have"
         lines.append(

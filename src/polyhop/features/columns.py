@@ -53,7 +53,7 @@ class Columns:
             if dtype.kind in "biufmM" or _holds_numbers(X[name]):
                 numeric.append(name)
                 continue
-            codes, texts = _categories(X[name])
+            codes, texts = categories(X[name])
             counts = Counter[str]()
             for text, count in zip(texts, np.bincount(codes, minlength=len(texts)).tolist(), strict=True):
                 counts[text] += count
@@ -106,15 +106,13 @@ class Columns:
 
     def words(self, X: Any, dtype: Any) -> list[Sparse]:
         """The weighted words of each column of free text."""
-        return [
-            text.transform(*_categories(X[name])[::-1]).astype(dtype) for name, text in self.texts.items()
-        ]
+        return [text.transform(*categories(X[name])[::-1]).astype(dtype) for name, text in self.texts.items()]
 
     def indicators(self, X: Any, dtype: Any) -> Sparse:
         """One column of zeros and ones per category. A category not seen at fit time gives zeros."""
         blocks = []
         for name, levels in self.levels.items():
-            codes, texts = _categories(X[name])
+            codes, texts = categories(X[name])
             position = {level: j for j, level in enumerate(levels)}
             columns = np.array([position.get(text, -1) for text in texts])[codes]
             rows = np.flatnonzero(columns >= 0)
@@ -164,7 +162,7 @@ def _holds_numbers(column: Any) -> bool:
     return column.dtype == object and infer_dtype(column) in kinds
 
 
-def _categories(column: Any) -> tuple[Array, list[str]]:
+def categories(column: Any) -> tuple[Array, list[str]]:
     """Codes into a list of texts. 7 and 7.0 are one category, as pandas turns one into the other."""
     try:
         codes, values = column.factorize()

@@ -16,6 +16,7 @@ from polyhop.graph.identity import fingerprint, reordering
 from polyhop.models import storage
 from polyhop.models.clock import Clock
 from polyhop.models.labels import node_mask, node_weights
+from polyhop.models.leaks import Leaks, find_leaks
 from polyhop.models.problem import Problem
 from polyhop.models.scores import METRICS, Estimate
 from polyhop.models.settings import Settings
@@ -45,6 +46,8 @@ class NodeModel(Settings, ABC):
     encoder_ : Encoder or None
     clock_ : Clock or None
         The column that dates the nodes.
+    leaks_ : Leaks
+        The columns that give the label away: ``dropped`` names those left out, and ``notes`` say why.
     fingerprint_ : str
         For a model that reads the labels of other nodes, a hash by which it knows the fitted graph.
     reading_ : dict
@@ -57,6 +60,7 @@ class NodeModel(Settings, ABC):
         "estimate_",
         "encoder_",
         "clock_",
+        "leaks_",
         "fingerprint_",
     )
     """The attributes that go into a model file, besides those that the other base classes list."""
@@ -67,9 +71,11 @@ class NodeModel(Settings, ABC):
     memory: float | str | None = None
     client: Any = None
     device: Any = None
+    keep_leaks: bool
     task_: str
     encoder_: Encoder | None
     clock_: Clock | None
+    leaks_: Leaks
     description_: str
     estimate_: Estimate
     fingerprint_: str
@@ -116,8 +122,10 @@ class NodeModel(Settings, ABC):
             raise InputError("There is nothing to learn from. Give features X, a graph, or both.")
         prepared = edgeless(X) if graph is None else as_graph(graph, row_count(y if X is None else X))
         check_one_order(prepared, X, y=y, sample_weight=sample_weight, validation=validation)
-        target, aside = _split(self._learn_target(y, prepared), prepared, validation, sample_weight)
+        target, aside = _split(known := self._learn_target(y, prepared), prepared, validation, sample_weight)
         X = None if X is None else aligned(prepared, X)
+        self.leaks_ = find_leaks(X, known, getattr(self, "time", None), self.keep_leaks)
+        X = self.leaks_.left_out_of(X, needed=graph is None)
         self.encoder_, self.reading_, features = None, {}, None
         self.clock_ = Clock.find(X, prepared, target, getattr(self, "time", None))
         X, *times = self.clock_.read(X, prepared, target) if self.clock_ else [X]
@@ -199,7 +207,7 @@ class NodeModel(Settings, ABC):
         if (self.encoder_ or self.clock_) and X is None:
             raise InputError("The model was fitted with features. Give the features of these nodes too.")
         check_one_order(prepared, X, y=y)
-        X = aligned(prepared, X) if self.encoder_ or self.clock_ else None
+        X = self.leaks_.without(aligned(prepared, X)) if self.encoder_ or self.clock_ else None
         used, target, order = prepared, self._read_target({} if y is None else y, prepared), None
         if y is None and (self.fingerprint_ or self.clock_):
             if self._fitted_on and fitted and (order := reordering(fitted, prepared)) is not None:

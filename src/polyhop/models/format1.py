@@ -22,6 +22,7 @@ from polyhop.models.auto.estimator import in_precision_of
 from polyhop.models.auto.evidence import Evidence, Layout
 from polyhop.models.base import NodeModel
 from polyhop.models.forest import Forest
+from polyhop.models.leaks import Leaks
 from polyhop.models.linear import PolyGNN
 from polyhop.models.linear.candidates import Calibration
 from polyhop.models.linear.smoothing import Smoothing
@@ -42,6 +43,7 @@ def restore(header: dict[str, Any], archive: Any, path: StrPath) -> NodeModel:
     vars(model).update(
         state, task_=CLASS, fingerprint_="", clock_=None, estimate_=Estimate(**vars(state["estimate_"]))
     )
+    model.leaks_ = Leaks()
     if old := state["encoder_"]:
         columns, words = Columns(**vars(old.columns), texts={}), old.words and Words(**vars(old.words))
         measures = np.delete(np.arange(columns.n_numeric), words.columns if words else [])

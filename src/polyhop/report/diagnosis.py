@@ -63,7 +63,7 @@ def write_prediction_report(path: StrPath, data: Dataset, model: NodeModel, titl
     """Diagnose `data`, and write the report with a summary of the `model` that was fitted on it."""
     write_report(
         path,
-        diagnose_dataset(data, time=getattr(model, "time", "auto")),
+        diagnose_dataset(data, time=getattr(model, "time", "auto"), keep_leaks=model.keep_leaks),
         title=title,
         notes=data.notes,
         model=model,

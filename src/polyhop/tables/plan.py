@@ -4,7 +4,7 @@ A plan starts as the user's options, with None for each open choice, and reading
 the option if there is one, else a saved plan where that fits the table, else a guess.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -115,3 +115,12 @@ class Plan:
             return cls(**{**record, **tables, "links": [TablePlan(**link) for link in record["links"]]})
         except (TypeError, KeyError, AttributeError) as error:
             raise InputError(f"The reading plan is damaged, or from a newer polyhop ({error}).") from error
+
+
+def ignoring(record: Mapping[str, Any], names: Collection[str]) -> dict[str, Any]:
+    """The plan `record`, as if these features of its node table had been ignored."""
+    nodes = (plan := Plan.from_dict(record)).nodes
+    for name in names:
+        if nodes.columns and nodes.columns.pop(name, None):
+            nodes.types[name] = "ignore"
+    return plan.to_dict()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from polyhop.cli.leaks import KeepLeaks, check_neighbors, unwarned
 from polyhop.cli.predictions import Time, time_setting
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.files import check_outputs
@@ -33,6 +34,7 @@ def diagnose(
     max_depth: Annotated[int, typer.Option(metavar="K", help="The most hops to try.")] = 4,
     operator: Annotated[str, typer.Option(metavar="gcn|sym|rw|raw", help="The matrix of one hop.")] = "gcn",
     time: Time = None,
+    keep_leaks: KeepLeaks = False,
     direction: Annotated[str, typer.Option(metavar="out|in", help="Directed: whose SNR is shown.")] = "out",
     seed: Annotated[int, typer.Option(metavar="N", help="For the folds and samples.")] = 0,
 ) -> None:
@@ -44,11 +46,13 @@ def diagnose(
     from polyhop.report import write_report
 
     check_outputs([report], inputs.paths)
-    with showing_progress():
+    with showing_progress(), unwarned():
         data = inputs.read()
+        settings = time_setting(time) | {"keep_leaks": keep_leaks}
         result = diagnose_dataset(
-            data, max_depth=max_depth, operator=operator, direction=direction, seed=seed, **time_setting(time)
+            data, max_depth=max_depth, operator=operator, direction=direction, seed=seed, **settings
         )
+        check_neighbors(data, result.audit.leaks)
         scenarios = result.what_if() if (report is not None if what_if is None else what_if) else []
         _ = result.model, result.worth  # Fitted here, while progress is shown.
         if report:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from polyhop.cli import predictions
+from polyhop.cli import leaks, predictions
 from polyhop.cli.commands.diagnose import title
+from polyhop.cli.leaks import KeepLeaks
 from polyhop.cli.predictions import DEFAULT_OUTPUT, Output, Time, tell
 from polyhop.cli.reading import Inputs, reads_inputs
 from polyhop.cli.resources import Device, Memory, Scheduler, read_within, resources
@@ -35,6 +36,7 @@ def predict(
     ] = "auto",
     metric: Annotated[str | None, typer.Option(metavar="NAME", help=f"Auto model: {METRICS}.")] = None,
     time: Time = None,
+    keep_leaks: KeepLeaks = False,
     depth: Annotated[
         int | None, typer.Option(metavar="K", help="Linear model: hops. Default: the best.")
     ] = None,
@@ -51,6 +53,7 @@ def predict(
 ) -> None:
     """Predict a class, a number or tags for every node."""
     from polyhop.io import check_table_name
+    from polyhop.tables.plan import ignoring
 
     check_table_name(out)
     check_outputs([out, save, report], inputs.paths)
@@ -61,16 +64,17 @@ def predict(
         "class_weight": "balanced" if balanced else None,
     }
     settings = _settings(model, {"auto": {"metric": metric, "time": time}, "linear": linear})
-    settings |= predictions.time_setting(time)
+    settings |= predictions.time_setting(time) | {"keep_leaks": keep_leaks}
 
-    with showing_progress(), resources(memory, scheduler, device) as options:
+    with showing_progress(), leaks.unwarned(), resources(memory, scheduler, device) as options:
         data = read_within(inputs, options)
         estimator = _fit(model, settings | options, data)
+        leaks.check_neighbors(data, estimator.leaks_.found)
         found = estimator.transduction_ if data.task == "number" else estimator.label_distributions_
         unreached = getattr(estimator, "unreached_", None)
         notes = predictions.write_predictions(data, estimator, found, unreached, out)
         if save:
-            estimator.reading_ = data.plan
+            estimator.reading_ = ignoring(data.plan, estimator.leaks_.dropped)
             estimator.save(save)
         if report:
             from polyhop.report import write_prediction_report
@@ -78,6 +82,7 @@ def predict(
             write_prediction_report(report, data, estimator, title(inputs))
 
     predictions.tell_inputs(data)
+    leaks.tell_leaks(estimator.leaks_.found)
     tell("Model", estimator.description_, *(estimator.encoder_.notes if estimator.encoder_ else ()))
     tell("Time", *(estimator.clock_.notes if estimator.clock_ else ()))
     if shares := list(getattr(estimator, "contributions_", {}).items())[:SOURCES]:

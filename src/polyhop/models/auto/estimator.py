@@ -181,7 +181,7 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
         the labeled nodes from the others.
     seed : int, default 0
         Deals the labeled nodes into folds, and seeds the trees.
-    unlabeled, memory, client, device
+    unlabeled, keep_leaks, memory, client, device
         As in `PolyGNN`.
 
     Attributes
@@ -210,6 +210,7 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
         time: str | None = AUTO,
         seed: int = 0,
         unlabeled: Any = "auto",
+        keep_leaks: bool = False,
         memory: float | str | None = None,
         client: Any = None,
         device: Any = None,
@@ -218,6 +219,7 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
         self.time = time
         self.seed = seed
         self.unlabeled = unlabeled
+        self.keep_leaks = keep_leaks
         self.memory = memory
         self.client = client
         self.device = device
@@ -248,12 +250,14 @@ class AutoPolyGNNRegressor(_Automatic, NodeRegressor):
         *,
         time: str | None = AUTO,
         seed: int = 0,
+        keep_leaks: bool = False,
         memory: float | str | None = None,
         client: Any = None,
         device: Any = None,
     ) -> None:
         self.time = time
         self.seed = seed
+        self.keep_leaks = keep_leaks
         self.memory = memory
         self.client = client
         self.device = device

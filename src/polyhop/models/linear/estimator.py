@@ -190,6 +190,8 @@ class PolyGNN(_Linear, NodeClassifier):
     unlabeled : default "auto"
         None, NaN and empty text mean no label, and so does -1 in an array of integers. Set this to another
         value that does, or to None if -1 is a class.
+    keep_leaks : bool, default False
+        Whether to use a column that is known only where the label is. `leaks_` names it either way.
 
     Attributes
     ----------
@@ -225,6 +227,7 @@ class PolyGNN(_Linear, NodeClassifier):
         self_loops: bool | None = None,
         direction: str = "out",
         unlabeled: Any = "auto",
+        keep_leaks: bool = False,
         memory: float | str | None = None,
         client: Any = None,
         device: Any = None,
@@ -239,6 +242,7 @@ class PolyGNN(_Linear, NodeClassifier):
         self.self_loops = self_loops
         self.direction = direction
         self.unlabeled = unlabeled
+        self.keep_leaks = keep_leaks
         self.memory = memory
         self.client = client
         self.device = device
@@ -294,6 +298,7 @@ class PolyGNNRegressor(_Linear, NodeRegressor):
         max_depth: int = 16,
         self_loops: bool | None = None,
         direction: str = "out",
+        keep_leaks: bool = False,
         memory: float | str | None = None,
         client: Any = None,
         device: Any = None,
@@ -305,6 +310,7 @@ class PolyGNNRegressor(_Linear, NodeRegressor):
         self.max_depth = max_depth
         self.self_loops = self_loops
         self.direction = direction
+        self.keep_leaks = keep_leaks
         self.memory = memory
         self.client = client
         self.device = device
