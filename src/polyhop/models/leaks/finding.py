@@ -7,6 +7,7 @@ have it: they have a gap there, or one placeholder. That is the column's *blank*
 from __future__ import annotations
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -108,7 +109,7 @@ def _described(values: Matrix, labeled: int) -> Array | None:
 
 def _is_latest_date(table: Any, at: int, column: Array, labeled: int) -> bool:
     """Whether the unlabeled nodes are just the newest. A placeholder such as 9999-12-31 lies far beyond."""
-    if not is_frame(table) or table.ndim < 2:
+    if not is_frame(table):
         return False
     if table.dtypes.iloc[at].kind != "M" and table.columns[at] not in table.attrs.get("dates", ()):
         return False
@@ -193,7 +194,7 @@ class _Filled:
             cell = table.iloc[int(np.argmax(column == blank)), at]
             if table.columns[at] in table.attrs.get("dates", ()):
                 cell = np.datetime64(int(blank), "D")
-            value = value if isinstance(cell, float | np.floating) else quoted(cell)
+            value = value if isinstance(cell, Real) else quoted(cell)
         return (
             f"is {value} for {_percent(1 - self.unlabeled[0])} of the nodes without a label, but for "
             f"{_percent(1 - self.labeled[0])} of those with one"
