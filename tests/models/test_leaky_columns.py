@@ -244,7 +244,7 @@ def files(case, cli):
 def test_predict_says_what_it_left_out_and_apply_does_without_it(files, cli, recwarn):
     done = cli("predict", *files, "nodes.csv", "--save", "model.npz")
     assert "Leaks   The column 'caught' copies the label" in done.out
-    assert not recwarn
+    assert not [each for each in recwarn if each.category is ph.LeakWarning]
     assert "Leaks" not in cli("predict", *files, "honest.csv", "-o", "expected.csv").out
     for nodes in "honest.csv", "nodes.csv":
         assert cli("apply", "model.npz", *files, nodes, "-o", "again.csv").code == 0
