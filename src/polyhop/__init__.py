@@ -7,8 +7,8 @@ __version__ = "0.1.0"
 
 # Each name is imported on first use, so that a command loads only what it needs.
 _HOMES = {
-    "AutoPolyGNN": "models.auto",
-    "AutoPolyGNNRegressor": "models.auto",
+    "AutoPolyGNN": "models.auto.estimator",
+    "AutoPolyGNNRegressor": "models.auto.estimator",
     "CSBM": "csbm",
     "Dataset": "dataset",
     "Diagnosis": "diagnosis",
@@ -52,8 +52,8 @@ if TYPE_CHECKING:
     from polyhop.integrations import OnGraph as OnGraph
     from polyhop.io import read as read
     from polyhop.kernels.threads import use_threads as use_threads
-    from polyhop.models.auto import AutoPolyGNN as AutoPolyGNN
-    from polyhop.models.auto import AutoPolyGNNRegressor as AutoPolyGNNRegressor
+    from polyhop.models.auto.estimator import AutoPolyGNN as AutoPolyGNN
+    from polyhop.models.auto.estimator import AutoPolyGNNRegressor as AutoPolyGNNRegressor
     from polyhop.models.linear import PolyGNN as PolyGNN
     from polyhop.models.linear import PolyGNNRegressor as PolyGNNRegressor
     from polyhop.models.storage import load as load

@@ -12,6 +12,8 @@ import typer
 from polyhop.cli.terminal import console, say
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from polyhop.dataset import Dataset
     from polyhop.types import Array
 
@@ -33,28 +35,25 @@ def time_setting(time: str | None) -> dict[str, Any]:
     return {} if time is None else {"time": time or None}
 
 
-def write_predictions(
-    data: Dataset, model: Any, predictions: Array, unreached: Array | None, path: Path
-) -> Iterable[str]:
-    """Write one row per node, and return notes on what was flagged or changed."""
+def write_predictions(data: Dataset, model: Any, table: pd.DataFrame, path: Path) -> Iterable[str]:
+    """Write `table` with all the known labels, and return notes on what was flagged or changed."""
     import pandas as pd
 
     from polyhop.io import write_table
     from polyhop.tables.wording import counted
 
-    table, known = pd.DataFrame(model._columns(predictions), copy=False), data.labels_in()
+    known, table = data.labels_in(), table.drop(columns="known_label", errors="ignore").reset_index(drop=True)
     if model.task_ == "tags" and known is not None:
         known = pd.Series(model._joined(known.to_numpy() == 1)).where(known.notna().to_numpy().any(axis=1))
-    place = {"tags": 1, "class": 2, "number": 3}[model.task_]
-    table.insert(
-        place, "known_label", known.iloc[:, 0].to_numpy() if isinstance(known, pd.DataFrame) else known
-    )
+    known = known.iloc[:, 0].to_numpy() if isinstance(known, pd.DataFrame) else known
+    table.insert(model._label_place, "known_label", known)
     ids = data.graph.nodes if data.listed is None else data.listed
     table, notes = table.iloc[: len(ids)], []
-    if unreached is not None and (unreached := unreached[: len(ids)]).any():
-        table = table.assign(unreached=unreached)
-        count = counted(int(unreached.sum()), "node")
+    if "unreached" in table and table.unreached.any():
+        count = counted(int(table.unreached.sum()), "node")
         notes.append(f"No feature or label reaches {count}: the column 'unreached' marks these guesses.")
+    else:
+        table = table.drop(columns="unreached", errors="ignore")
     # The fixed names come first: an id column that shares one of them is the one to be renamed.
     table.index = pd.Index(ids, name=data.id_column + "_id" * (data.id_column in table))
     return [*notes, *write_table(table, path)]

@@ -20,6 +20,7 @@ from polyhop.kernels.threads import over_range
 from polyhop.scale import Source, scan
 from polyhop.types import Array, Matrix
 
+NAMED_WORDS = 500
 MAX_DENSE_INDICATORS = 256
 """More indicators of categories than this make the result sparse."""
 
@@ -32,6 +33,8 @@ class Block:
     kind: str
     start: int
     stop: int
+    origins: tuple[str, ...]
+    """The input column behind each, or the block's name if it has very many words."""
 
 
 @dataclass(frozen=True)
@@ -129,14 +132,17 @@ class Encoder:
     @property
     def blocks(self) -> list[Block]:
         """The runs of the result's columns that are of one kind."""
-        texts = {f"words of {name}": len(text.vocabulary) for name, text in self.columns.texts.items()}
-        widths = texts | {
-            "words": len(self.words.columns) if self.words else 0,
-            "numbers": len(self.measures) + len(self.gaps),
-            "categories": sum(map(len, self.columns.levels.values())),
+        numeric, texts, levels = self.columns.numeric_names, self.columns.texts, self.columns.levels
+        words = self.words.columns if self.words else ()
+        origins = {f"words of {name}": [name] * len(text.vocabulary) for name, text in texts.items()} | {
+            "words": [numeric[j] for j in words]
+            if len(words) <= NAMED_WORDS
+            else ["word counts"] * len(words),
+            "numbers": [numeric[j] for j in (*self.measures, *self.gaps)],
+            "categories": [name for name, own in levels.items() for _ in own],
         }
-        ends = zip(widths, pairwise(accumulate(widths.values(), initial=0)), strict=True)
-        return [Block(name, name.split()[0], start, stop) for name, (start, stop) in ends if stop > start]
+        ends = zip(origins.items(), pairwise(accumulate(map(len, origins.values()), initial=0)), strict=True)
+        return [Block(name, name.split()[0], *span, tuple(own)) for (name, own), span in ends if own]
 
     @property
     def is_sparse(self) -> bool:

@@ -32,7 +32,7 @@ class NodeModel(Settings, ABC):
     """The base of the estimators.
 
     A subclass stores its settings in ``__init__``. Its ``fit`` calls `_begin`, sets `description_`,
-    `estimate_` and the attributes that it lists in `_saved`, and ends with `_finish`.
+    `estimate_` and the attributes that it lists in `_saved`, and ends with `Remembers._finish`.
 
     Attributes
     ----------
@@ -94,10 +94,6 @@ class NodeModel(Settings, ABC):
     def _predictions(self, problem: Problem) -> Array:
         """A row for every node, from the saved attributes alone."""
 
-    @abstractmethod
-    def _record(self, predictions: Array, held: Target, guesses: Array) -> None:
-        """Keep the `predictions` for the fitted graph. The `guesses` for the labels `held` are held out."""
-
     @property
     @abstractmethod
     def _reads_labels(self) -> bool:
@@ -110,7 +106,7 @@ class NodeModel(Settings, ABC):
 
     def _metric(self, target: Target) -> tuple[str, Array | None]:
         """The metric to report, and the weights of the classes in a decision."""
-        return METRICS[target.kind][0], None
+        return "average_precision" if target.rare is not None else METRICS[target.kind][0], None
 
     def _begin(
         self, X: Any, y: Any, graph: GraphLike | None, validation: Any, sample_weight: Any = None
@@ -142,10 +138,6 @@ class NodeModel(Settings, ABC):
                 )
         self.task_, self._fitted_on = target.kind, (None if graph is None else prepared, target)
         return Problem.of(prepared, features, target, *times), aside
-
-    def _finish(self, problem: Problem, predictions: Array, held: Target, guesses: Array) -> None:
-        self.fingerprint_ = fingerprint(problem.graph) if self._reads_labels else ""
-        self._record(predictions[: problem.given.n_nodes], held, guesses)
 
     @property
     def _engine(self) -> Engine:

@@ -77,6 +77,17 @@ class Forest:
         ):
             raise ValueError("its trees are malformed")
 
+    def effects(self, X: Array) -> Array:
+        """What the splits on each feature add to the sum for each row of `X`, on the way from the roots."""
+        found, rows = np.zeros(X.shape), np.arange(len(X))
+        for root, depth in zip(self.roots, self.depths, strict=True):
+            at = np.full(len(X), root)
+            for _ in range(depth):
+                feature = self.features[at]
+                before, at = at, self.children[at, (X[rows, feature] > self.thresholds[at]).astype(np.intp)]
+                found[rows, feature] += self.values[at] - self.values[before]
+        return found
+
     def __call__(self, X: Array) -> Array:
         """The sum of the trees for each row of `X`."""
         self.check(X.shape[1])

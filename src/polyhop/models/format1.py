@@ -17,8 +17,7 @@ from polyhop.features.columns import Columns
 from polyhop.features.scaling import Standardizer
 from polyhop.features.text import Words
 from polyhop.files import atomic
-from polyhop.models.auto import AutoPolyGNN
-from polyhop.models.auto.estimator import in_precision_of
+from polyhop.models.auto.estimator import AutoPolyGNN, in_precision_of
 from polyhop.models.auto.evidence import Evidence, Layout
 from polyhop.models.base import NodeModel
 from polyhop.models.forest import Forest

@@ -9,7 +9,8 @@ import numpy as np
 
 from polyhop.errors import InputError
 from polyhop.graph import Graph, GraphLike
-from polyhop.models.base import NodeModel
+from polyhop.models.answers import Answers
+from polyhop.models.fitted import Fitted
 from polyhop.models.intervals import Intervals
 from polyhop.models.labels import node_weights, read_classes, read_numbers
 from polyhop.models.scores import Estimate, decide, estimate, measure
@@ -18,7 +19,7 @@ from polyhop.models.targets import TAGS, Target
 from polyhop.types import Array
 
 
-class NodeClassifier(NodeModel):
+class NodeClassifier(Answers):
     """An estimator of one class for each node, or of several tags.
 
     Attributes
@@ -76,8 +77,11 @@ class NodeClassifier(NodeModel):
             return read_tags(y, graph, self.classes_)
         return read_classes(y, graph, self.unlabeled, self.classes_, unknown)
 
-    def _record(self, predictions: Array, held: Target, guesses: Array) -> None:
-        self.label_distributions_, self.transduction_ = predictions, self._named(predictions)
+    def _record(self, fitted: Fitted) -> None:
+        self.label_distributions_, self.transduction_ = fitted.predictions, self._named(fitted.predictions)
+
+    def _labels(self, target: Target) -> Array:
+        return self._joined(target.y == 1) if self.task_ == TAGS else self.classes_[target.y].astype(object)
 
     def _estimate(self, predictions: Array, y: Any, graph: Graph) -> Estimate | None:
         if not len(truth := self._read_target(y, graph, len(self.classes_))):
@@ -128,7 +132,7 @@ class NodeClassifier(NodeModel):
         )
 
 
-class NodeRegressor(NodeModel):
+class NodeRegressor(Answers):
     """An estimator of a number for each node. It learns the standard scores ``(y - center_) / spread_``.
 
     Attributes
@@ -162,7 +166,7 @@ class NodeRegressor(NodeModel):
 
     def _learn_target(self, y: Any, graph: Graph) -> Target:
         target = read_numbers(y, graph)
-        self.center_, self.spread_ = target.location()
+        (self.center_, self.spread_), self.numbers_ = target.location(), target.of_nodes()[:, 0]
         return self._standard(target)
 
     def _read_target(self, y: Any, graph: Graph) -> Target:
@@ -182,9 +186,12 @@ class NodeRegressor(NodeModel):
     def _in_units(self, scores: Array) -> Array:
         return np.asarray(scores[:, 0].astype(np.float64) * self.spread_ + self.center_)
 
-    def _record(self, predictions: Array, held: Target, guesses: Array) -> None:
-        self.transduction_ = self._in_units(predictions)
-        self.intervals_ = Intervals.fit(self._in_units(guesses), self._in_units(held.y))
+    def _labels(self, target: Target) -> Array:
+        return np.asarray(self.numbers_[target.rows])
+
+    def _record(self, fitted: Fitted) -> None:
+        self.transduction_ = self._in_units(fitted.predictions)
+        self.intervals_ = Intervals.fit(*map(self._in_units, (fitted.held.replayed(), fitted.held.target.y)))
         self.interval_ = self.intervals_(self.transduction_)
 
     def __sklearn_tags__(self) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from polyhop.kernels.threads import over_range
+from polyhop.models.targets import RARE
 from polyhop.types import Array
 
 METRICS = {
@@ -16,8 +17,6 @@ METRICS = {
 }
 """For each kind of target. The first is the default."""
 MIN_PATCHES = 3.5
-RARE = 0.1
-"""A class is rare below this share of the labels."""
 Z = 1.959964
 """Half-width of a 95% interval, in standard errors."""
 

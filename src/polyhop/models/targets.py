@@ -13,6 +13,8 @@ from polyhop.models.blas import over_blocks
 from polyhop.types import Array
 
 CLASS, NUMBER, TAGS = "class", "number", "tags"
+RARE = 0.1
+"""A class is rare below this share of the labels."""
 MAX_LOGIT = 30
 """Probabilities further from the top would be subnormal, which slows every product that they enter."""
 
@@ -115,6 +117,15 @@ class Target:
             raise InputError("No node has a label. Give a number for at least two, and NaN for the others.")
         unit = float(abs(self.y).max()) or 1.0  # Keeps the squares finite.
         return float((self.y / unit).mean()) * unit, max(float((self.y / unit).std()), 1e-12) * unit
+
+    @property
+    def rare(self) -> int | None:
+        """Of two classes, the position of one that is `RARE`."""
+        return (
+            int(self.mean.argmin())
+            if self.kind == CLASS and self.width == 2 and self.mean.min() < RARE
+            else None
+        )
 
     @property
     def balance(self) -> Array:

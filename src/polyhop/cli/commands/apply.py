@@ -32,6 +32,8 @@ def apply(
 
     The files are read as predict read its own, known labels included, unless an option says otherwise.
     """
+    import pandas as pd
+
     from polyhop.io import check_table_name
     from polyhop.models.storage import load
 
@@ -46,10 +48,10 @@ def apply(
         known = data.labels_in("train", "validation")
         predict = getattr(estimator.set_params(**options), "predict_proba", estimator.predict)
         found = predict(data.features, data.graph, known)
-        unreached = None
+        table = pd.DataFrame(estimator._columns(found), copy=False)
         if hasattr(estimator, "unreached"):
-            unreached = estimator.unreached(data.features, data.graph, known)
-        notes = predictions.write_predictions(data, estimator, found, unreached, out)
+            table["unreached"] = estimator.unreached(data.features, data.graph, known)
+        notes = predictions.write_predictions(data, estimator, table, out)
 
     predictions.tell_inputs(data)
     tell("Model", estimator.description_)

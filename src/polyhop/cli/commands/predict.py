@@ -31,6 +31,12 @@ def predict(
     out: Output = DEFAULT_OUTPUT,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the model, for apply.")] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a diagnosis as HTML.")] = None,
+    reasons: Annotated[
+        int, typer.Option(metavar="N", min=0, max=50, help="Give each node its N main reasons.")
+    ] = 0,
+    suggest: Annotated[
+        int, typer.Option(metavar="N", min=0, max=5000, help="Pick N nodes to label next.")
+    ] = 0,
     model: Annotated[
         str, typer.Option(metavar="auto|linear", help="The most accurate, or the plain one.")
     ] = "auto",
@@ -53,7 +59,9 @@ def predict(
 ) -> None:
     """Predict a class, a number or tags for every node."""
     from polyhop.io import check_table_name
+    from polyhop.models.wording import expectations
     from polyhop.tables.plan import ignoring
+    from polyhop.tables.wording import counted, listed
 
     check_table_name(out)
     check_outputs([out, save, report], inputs.paths)
@@ -71,8 +79,13 @@ def predict(
         estimator = _fit(model, settings | options, data)
         leaks.check_neighbors(data, estimator.leaks_.found)
         found = estimator.transduction_ if data.task == "number" else estimator.label_distributions_
-        unreached = getattr(estimator, "unreached_", None)
-        notes = predictions.write_predictions(data, estimator, found, unreached, out)
+        table, expected = estimator.to_frame(reasons), expectations(estimator)
+        if suggest:
+            allowed = None if data.listed is None else dict.fromkeys(data.listed.tolist(), True)
+            picked = estimator.suggest(suggest, among=allowed).tolist()
+            ranks = table.index.map(dict(zip(picked, range(1, suggest + 1), strict=False))).astype("Int64")
+            table = table.assign(novelty=estimator.novelty_, suggested=ranks)
+        notes = predictions.write_predictions(data, estimator, table, out)
         if save:
             estimator.reading_ = ignoring(data.plan, estimator.leaks_.dropped)
             estimator.save(save)
@@ -87,8 +100,15 @@ def predict(
     tell("Time", *(estimator.clock_.notes if estimator.clock_ else ()))
     if shares := list(getattr(estimator, "contributions_", {}).items())[:SOURCES]:
         tell("Uses", ", ".join(f"{name} {share:.0%}" for name, share in shares))
-    tell("Expect", f"{estimator.estimate_} on unseen nodes")
+    tell("Expect", *expected)
     predictions.tell_test_score(data, estimator, found)
+    if doubted := estimator.contradicted_.tolist():
+        tell(
+            "Check",
+            f"The model strongly contradicts {counted(len(doubted), 'known label')}: {listed(doubted, 5)}.",
+        )
+    if suggest and picked:
+        tell("Label", f"Most worth labeling next, as the column 'suggested' ranks them: {listed(picked)}.")
     tell("Wrote", ", ".join(str(path) for path in (out, save, report) if path), *notes)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -10,15 +11,17 @@ import numpy as np
 from polyhop.errors import InputError, check_choice
 from polyhop.features import Encoder
 from polyhop.graph import Graph, GraphLike
-from polyhop.models.auto import learner
+from polyhop.models.answers import Answers
+from polyhop.models.auto import learner, reasons
 from polyhop.models.auto.evidence import UNLIMITED, USE_LINEAR, Evidence, Layout
 from polyhop.models.auto.learner import Model
-from polyhop.models.base import NodeModel
 from polyhop.models.blas import serial_blas
 from polyhop.models.clock import AUTO
+from polyhop.models.effects import Effects
 from polyhop.models.outputs import NodeClassifier, NodeRegressor
 from polyhop.models.problem import Problem
 from polyhop.models.scores import METRICS
+from polyhop.models.selection import HeldOut
 from polyhop.models.targets import CLASS, NUMBER, Target
 from polyhop.scale.sources import size_of
 from polyhop.scale.streaming import is_stored
@@ -30,7 +33,7 @@ SPARSER = 0.5
 """With less than this share of the fitted density of labels, the blind model has a say."""
 
 
-class _Automatic(NodeModel):
+class _Automatic(Answers):
     """The learner on all its sources. `blind_` is a second fit that reads no labels, made on first use."""
 
     _saved: ClassVar[tuple[str, ...]] = (
@@ -48,7 +51,6 @@ class _Automatic(NodeModel):
     density_: float
     contributions_: dict[str, float]
     losses_: dict[str, float]
-    _pending: tuple[Problem, Target | None] | None = None
 
     @serial_blas()
     def fit(self, X: Any, y: Any, graph: GraphLike | None = None, validation: Any = None) -> Self:
@@ -75,11 +77,10 @@ class _Automatic(NodeModel):
         self.layout_ = evidence.layout
         fit = learner.fit(evidence, target, aside, UNLIMITED, int(self.seed))
         self.model_, self.blind_, self.density_ = fit.model, None, len(target) / target.n_nodes
-        self._pending = (problem, aside) if fit.model.reads_labels else None
         self.contributions_, self.losses_ = fit.contributions, fit.losses
         self.description_, self.estimate_ = self._describe(), fit.held.estimate(metric, class_weights)
         self.unreached_ = self._unreached(problem)
-        self._finish(problem, in_precision_of(problem, fit.finish()), fit.held.target, fit.held.replayed())
+        self._finish(problem, aside, fit.held, in_precision_of(problem, fit.finish()))
         return self
 
     def unreached(self, X: Any = None, graph: GraphLike | None = None, y: Any = None) -> Array:
@@ -111,13 +112,25 @@ class _Automatic(NodeModel):
         return self.model_.reads_labels
 
     def _blind(self) -> Model | None:
-        if self._pending:
-            problem, aside = self._pending
-            fit = learner.fit(
-                self._evidence(problem), problem.target, aside, UNLIMITED, int(self.seed), blind=True
-            )
-            self.blind_, self._pending = fit.model, None
+        if self.blind_ is None and "fitted_" in vars(self) and self.model_.reads_labels:
+            self.blind_ = self._refit(UNLIMITED, blind=True).model
         return self.blind_
+
+    def _refit(self, depth: int, blind: bool = False) -> learner.Fit:
+        fitted = self._fitted
+        return learner.fit(
+            self._evidence_, fitted.problem.target, fitted.validation, depth, int(self.seed), blind
+        )
+
+    def _held_without_graph(self) -> HeldOut:
+        return self._refit(0).held
+
+    @cached_property
+    def _run_(self) -> learner.Run:
+        return self.model_.replay(self._evidence_, self._fitted.problem.target, traced=True)
+
+    def _effects(self, nodes: Array, contrast: Array) -> Effects:
+        return reasons.effects(self._run_, nodes, contrast)
 
     def _predictions(self, problem: Problem) -> Array:
         evidence, target = self._evidence(problem), problem.target
@@ -172,7 +185,7 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
     Parameters
     ----------
     metric : {"accuracy", "balanced_accuracy", "roc_auc", "average_precision", "log_loss"}, optional
-        What `estimate_` reports: by default accuracy or, for tags, average precision. With
+        What `estimate_` reports: by default accuracy or, for tags and a rare class, average precision. With
         ``"balanced_accuracy"``, `predict` treats the classes as equally important; the probabilities stay
         those of the data.
     time : str or None, default "auto"
@@ -225,7 +238,7 @@ class AutoPolyGNN(_Automatic, NodeClassifier):
         self.device = device
 
     def _metric(self, target: Target) -> tuple[str, Array | None]:
-        metric = METRICS[target.kind][0] if self.metric is None else self.metric
+        metric = super()._metric(target)[0] if self.metric is None else self.metric
         check_choice("metric" if target.kind == CLASS else "For tags, metric", metric, METRICS[target.kind])
         if metric == "balanced_accuracy":
             self.class_weight_ = target.balance

@@ -13,12 +13,14 @@ from polyhop.errors import InputError
 from polyhop.features import Encoder
 from polyhop.graph.relations import Relation
 from polyhop.models.auto.links import Links
+from polyhop.models.effects import Effects
 from polyhop.tables.wording import listed
 from polyhop.types import Array, Matrix
 
 KNOTS = np.linspace(0, 1, 17)
 RARE = 0.05
 """The share of the links that may be of types which the next graph lacks."""
+GAP, ODD = "gap in dates", "oddness"
 BINS = 12
 SAMPLE = 50_000
 MINUTE = 1 / 1440
@@ -94,41 +96,76 @@ class Scale:
 
 @dataclass(frozen=True)
 class Summary:
-    """A `table` of ranks with a row for each node, and the `counts` of categories too many for it."""
+    """What each node's links tell, along one way.
+
+    Attributes
+    ----------
+    table, names
+        Ranks with a row for each node, and what each column is about.
+    counts : sparse matrix or None
+        Categories that are too many for the table.
+    blame : Effects
+        For each node, how much of its links' `ODD` is due to each of their columns.
+    """
 
     table: Array
+    names: list[str]
     counts: Matrix | None
+    blame: Effects
 
 
 def summaries(links: Links, kinds: Sequence[Kind], scales: dict[str, Scale]) -> dict[str, Summary]:
     """By way, the sums, means and extremes of what each node's links tell. A fit fills in `scales`."""
-    found, n = {}, links.graph.n_nodes
+    found = {}
     for kind, relation in zip(kinds, links.relations, strict=True):
         flags, numbers = _encoded(kind, relation)
+        blocks = kind.encoder.blocks if kind.encoder else []
+        flagged = [name for block in blocks if block.kind != "numbers" for name in block.origins]
+        measured = [name for block in blocks if block.kind == "numbers" for name in block.origins]
         for way, (rows, others, known) in links.ends(relation).items():
             at, when = np.flatnonzero(known), np.resize(next(iter(relation.times.values()), 0.0), len(rows))
             at = at[np.lexsort([when[at], rows[at]]) if kind.times else np.argsort(rows[at], kind="stable")]
             rows, others, at = rows[at], others[at], at % max(len(relation.sources), 1)
-            own = np.column_stack([numbers[at], *_measures(links, kind, relation, rows, others, at)])
-            if not own.shape[1] and not flags.shape[1]:
-                continue
-            scale, sizes, own_flags = (
-                scales.get(way) or _fit_scale(own, flags[at]),
-                np.bincount(rows, minlength=n),
-                flags[at],
-            )
-            # Extremes of single columns miss a link that is a little odd in every one of them.
-            odd = own_flags @ scale.rarity + _surprises(own, scale)
-            measures = np.column_stack([own, odd, odd.clip(0)]).astype(np.float32)
-            sums = (
-                sparse.csr_array((np.ones(len(at), np.float32), (rows, np.arange(len(at)))), (n, len(at)))
-                @ own_flags
-            )
-            shares = [] if sparse.issparse(sums) else [sums, sums / sizes.clip(1)[:, None]]
-            table = np.column_stack([sizes, *shares, *_statistics(measures, sizes)])
-            scale = scales.setdefault(way, scale if way in scales else replace(scale, knots=_knots(table)))
-            found[way] = Summary(_ranked(table, scale.knots), sums if sparse.issparse(sums) else None)
+            further = list(_measures(links, kind, relation, rows, others, at))
+            own = np.column_stack([numbers[at], *(values for _, values in further)])
+            if own.shape[1] or flags.shape[1]:
+                names = flagged, [*measured, *["weight"] * kind.weighted, *(name for name, _ in further)]
+                sizes = np.bincount(rows, minlength=links.graph.n_nodes)
+                found[way] = _summary(way, sizes, flags[at], own, names, scales)
     return found
+
+
+def _summary(
+    way: str,
+    sizes: Array,
+    flags: Matrix,
+    numbers: Array,
+    names: tuple[list[str], list[str]],
+    scales: dict[str, Scale],
+) -> Summary:
+    """From links that run node by node, `sizes` for each."""
+    scale, count = scales.get(way) or _fit_scale(numbers, flags), len(numbers)
+    of_node = sparse.csr_array(
+        (np.ones(count, np.float32), np.arange(count), np.r_[0, np.cumsum(sizes)]), (len(sizes), count)
+    )
+    # Extremes of single columns miss a link that is a little odd in every one of them.
+    surprises = np.empty(numbers.shape, np.float32)
+    for j, (column, ends, own) in enumerate(zip(numbers.T, scale.ends, scale.surprise, strict=True)):
+        surprises[:, j] = own[_bins(column, *ends)] * ~np.isnan(column)
+    odd = flags @ scale.rarity + surprises.sum(axis=1)
+    sums, measures = of_node @ flags, np.column_stack([numbers, odd, odd.clip(0)]).astype(np.float32)
+    shares = [] if sparse.issparse(sums) else [sums, sums / sizes.clip(1)[:, None]]
+    table = np.column_stack([sizes, *shares, *_statistics(measures, sizes)])
+    if way not in scales:
+        scales[way] = replace(scale, knots=_knots(table))
+    blame, weighted = Effects(), of_node @ sparse.diags_array(odd.clip(0).astype(np.float32) + 1e-3)
+    blame.add_columns(names[0], weighted @ flags @ sparse.diags_array(scale.rarity.clip(0)))
+    blame.add_columns(names[1], weighted @ surprises.clip(0))
+    about = "number", *names[0] * len(shares), *[*names[1], ODD, ODD] * 4
+    counts = sums if sparse.issparse(sums) else None
+    return Summary(
+        _ranked(table, scales[way].knots), [f"{name} of links {way}" for name in about], counts, blame
+    )
 
 
 def _fit_scale(numbers: Array, flags: Matrix) -> Scale:
@@ -148,13 +185,6 @@ def _bins(values: Array, low: float, high: float) -> Array:
     return np.asarray(np.nan_to_num((values - low) * (BINS / (high - low or 1))).clip(0, BINS - 1), np.intp)
 
 
-def _surprises(numbers: Array, scale: Scale) -> Array:
-    parts = zip(numbers.T, scale.ends, scale.surprise, strict=True)
-    return sum(
-        (own[_bins(column, *ends)] * ~np.isnan(column) for column, ends, own in parts), np.zeros(len(numbers))
-    )
-
-
 def _encoded(kind: Kind, relation: Relation) -> tuple[Matrix, Array]:
     """The categories and words of each link, and its numbers."""
     size = len(relation.sources)
@@ -172,20 +202,21 @@ def _encoded(kind: Kind, relation: Relation) -> tuple[Matrix, Array]:
 
 def _measures(
     links: Links, kind: Kind, relation: Relation, rows: Array, others: Array, at: Array
-) -> Iterator[Array]:
+) -> Iterator[tuple[str, Array]]:
     """Further numbers for each link, as its node sees it. `rows` are sorted, and by time within a node."""
     first = np.r_[True, rows[1:] != rows[:-1]][: len(rows)]
-    for days in (times[at] for times in relation.times.values()):
-        yield from (np.sin(2 * np.pi * (days % 1)), np.cos(2 * np.pi * (days % 1)), (days + 3) % 7 >= 5)
-        yield np.where(first, np.nan, np.log(abs(np.diff(days, prepend=0)) + MINUTE))
+    for name, days in ((name, times[at]) for name, times in relation.times.items()):
+        yield from ((f"{name} (hour)", wave(2 * np.pi * (days % 1))) for wave in (np.sin, np.cos))
+        yield f"{name} (weekend)", (days + 3) % 7 >= 5
+        yield f"{name} (bursts)", np.where(first, np.nan, np.log(abs(np.diff(days, prepend=0)) + MINUTE))
         if links.dates is not None and links.in_days:
-            yield np.arcsinh(days - links.dates[rows])
+            yield f"{name} (since the node's date)", np.arcsinh(days - links.dates[rows])
         if links.cutoffs is None:
-            yield days
+            yield name, days
     if links.dates is not None and not kind.things:
-        yield np.arcsinh(abs(links.dates[rows] - links.dates[others]))
+        yield GAP, np.arcsinh(abs(links.dates[rows] - links.dates[others]))
     if kind.things:
-        yield from _company(links, relation, rows, others)
+        yield from zip(("company", GAP), _company(links, relation, rows, others), strict=False)
 
 
 def _company(links: Links, relation: Relation, rows: Array, things: Array) -> Iterator[Array]:

@@ -16,6 +16,7 @@ from polyhop.models.auto.kernels import Source
 from polyhop.models.auto.links import AWAY, Links, degrees, rows_of
 from polyhop.models.auto.spectra import embedding, leading_directions, unit_rows
 from polyhop.models.blas import product
+from polyhop.models.effects import AROUND, LABELS, WITHIN
 from polyhop.models.problem import Problem
 from polyhop.propagation import Engine
 from polyhop.types import Array, Matrix
@@ -143,18 +144,24 @@ class Evidence:
         if self.X is not None:
             self._add_features(add, depth)
         if depth or self._lengths:
-            add("profile", partial(self.profile, depth), curved=True, mixed_units=True, prior=0.3)
-        for way, summary in self._events.items() if depth else ():
-            add(f"columns of links {way}", partial(getattr, summary, "table"), curved=True, mixed_units=True)
+            named = {"reason": "{}", "names": partial(self._profile_names, depth)}
+            add("profile", partial(self.profile, depth), curved=True, mixed_units=True, prior=0.3, **named)
+        for way, summary in self.summaries.items() if depth else ():
+            named = {"reason": "{}", "names": summary.names.copy}
+            add(
+                f"columns of links {way}", partial(getattr, summary, "table"), True, mixed_units=True, **named
+            )
             if summary.counts is not None:
-                add(f"categories of links {way}", partial(unit_rows, summary.counts))
+                name = f"categories of links {way}"
+                add(name, partial(unit_rows, summary.counts), reason=_literal(name))
         if depth >= 2:
-            if self._events:
-                add("columns of the neighbours' links", lambda: self._around_events, mixed_units=True)
+            if self.summaries:
+                name = "columns of the neighbours' links"
+                add(name, lambda: self._around_events, mixed_units=True, reason=name)
             add("links", lambda: unit_rows(self.links.seen.to_scipy()), tied=True)
             add("links, hubs discounted", lambda: unit_rows(self.links.smoothing.to_scipy()), tied=True)
             for way, P in list(self.links.ways.items())[1:]:
-                add(f"links {way}", partial(rows_of, P), tied=True)
+                add(f"links {way}", partial(rows_of, P), tied=True, reason=_literal(f"{LABELS} {way}"))
         if depth == UNLIMITED:
             add("position", lambda: self._position, curved=True, tied=True)
             add("position, coarse", lambda: unit_rows(self._position[:, :LEADING]), curved=True, tied=True)
@@ -164,31 +171,56 @@ class Evidence:
     def _add_features(self, add: Callable[..., None], depth: int) -> None:
         X: Matrix = self.X
         reduced, hops = X.shape[1] > RANK, min(depth, self.layout.hops)
-        add("own features", lambda: self.dense, curved=True, prior=2, linked=False)
+        own = {"linked": False, "reason": "{}", "names": lambda: self._origins, "rotated": True}
+        around = own | {"linked": True, "reason": AROUND}
+        add("own features", lambda: self.dense, curved=True, prior=2, **own)
         if X.shape[1] > 2 * LEADING:
-            add("own features, leading", lambda: self.dense[:, :LEADING], linked=False)
+            add("own features, leading", lambda: self.dense[:, :LEADING], **own)
         for block in self.blocks if reduced or len(self.blocks) > 1 else ():
-            add(
-                f"own {block.name}",
-                partial(self.block, block),
-                curved=block.kind == "numbers" and len(self.blocks) > 1,
-                linked=False,
-            )
+            curved = block.kind == "numbers" and len(self.blocks) > 1
+            named = own | {"names": partial(list, block.origins), "rotated": False}
+            add(f"own {block.name}", partial(self.block, block), curved, **named)
         for way in self.links.ways if depth else ():
-            add(f"features 1 hop {way}", partial(self._near, way), curved=way == AWAY)
+            named = around | {"reason": AROUND + _literal(f" {way}") * (way != AWAY)}
+            add(f"features 1 hop {way}", partial(self._near, way), curved=way == AWAY, **named)
             if reduced and way == AWAY:
-                add("every feature 1 hop away", lambda: (self.links.mean.to_scipy(), X))
+                add("every feature 1 hop away", lambda: (self.links.mean.to_scipy(), X), **around)
         if hops >= 2:
-            add(f"features within {hops} hops", lambda: self._smoothed(hops)[0], curved=True, prior=4)
-            add(f"features at each of 2 to {hops} hops", lambda: self._smoothed(hops)[1])
+            add(
+                f"features within {hops} hops",
+                lambda: self._smoothed(hops)[0],
+                True,
+                prior=4,
+                **own | {"linked": True, "reason": WITHIN},
+            )
+            named = own | {
+                "linked": True,
+                "reason": WITHIN,
+                "rotated": False,
+                "names": lambda: self._leading_names(FEW) * (hops - 1),
+            }
+            add(f"features at each of 2 to {hops} hops", lambda: self._smoothed(hops)[1], **named)
 
     @cached_property
-    def _events(self) -> dict[str, events.Summary]:
+    def _origins(self) -> list[str]:
+        return [name for block in self.blocks for name in block.origins]
+
+    def _leading_names(self, count: int) -> list[str]:
+        """For the first columns of `dense`, the input that weighs most in each."""
+        directions = self.layout.directions[:, :count]
+        return (
+            [self._origins[j] for j in abs(directions).argmax(axis=0)]
+            if directions.size
+            else self._origins[:count]
+        )
+
+    @cached_property
+    def summaries(self) -> dict[str, events.Summary]:
         return events.summaries(self.links, self.layout.relations, self.layout.scales)
 
     @cached_property
     def _around_events(self) -> Array:
-        return self.hop(self.links.mean, np.hstack([summary.table for summary in self._events.values()]))
+        return self.hop(self.links.mean, np.hstack([summary.table for summary in self.summaries.values()]))
 
     def block(self, block: Block) -> Matrix:
         """The encoded columns of one `block`: an array if they are numbers, or few."""
@@ -246,18 +278,51 @@ class Evidence:
             found.append(self.hop(self.links.mean, found[-1]))
         return np.hstack(found)
 
-    def columns(self, depth: int) -> Array:
-        """What trees may split on: every number, the leading directions of the rest, and means around."""
-        parts = [self.profile(depth)]
+    def _profile_names(self, depth: int) -> list[str]:
+        own = [
+            f"length of {block.origins[0] if block.name != 'words' else 'word counts'}"
+            for block in self.blocks
+            if block.kind == "words"
+        ]
+        if depth and self.layout.hops:
+            own += [f"number of links {way}".removesuffix(f" {AWAY}") for way in self.links.ways]
+            own += ["weight of links"] * self.layout.weighted
+        return own + [AROUND.format(name) for name in own] * (min(depth - 1, 2) if self.layout.hops else 0)
+
+    def columns(self, depth: int) -> tuple[Array, list[str]]:
+        """What trees may split on, with names: each number, the rest's leading directions, means around."""
+        parts, names = [self.profile(depth)], self._profile_names(depth)
         if self.X is not None:
-            narrow = self.X.shape[1] <= LEADING
-            parts += [self.block(block) for block in self.blocks if block.kind == "numbers" and not narrow]
-            parts.append(self.dense[:, : LEADING if narrow else FEW])
+            count = LEADING if self.X.shape[1] <= LEADING else FEW
+            for block in (block for block in self.blocks if block.kind == "numbers" and count == FEW):
+                parts.append(self.block(block))
+                names += block.origins
+            parts.append(self.dense[:, :count])
+            names += self._leading_names(count)
             for _ in range(min(depth, 2) if self.layout.hops else 0):
                 parts.append(self.hop(self.links.mean, parts[-1]))
-        parts += [summary.table for summary in self._events.values()] if self.limit(depth) else []
-        if self.links.dates is not None and self.links.cutoffs is not None:  # How long each has been watched.
-            parts.append(
-                np.resize(self.links.cutoffs - self.links.dates, (self.graph.n_nodes, 1)).astype(np.float32)
-            )
-        return np.hstack(parts)
+                names += map(AROUND.format, self._leading_names(count))
+        for summary in self.summaries.values() if self.limit(depth) else ():
+            parts.append(summary.table)
+            names += summary.names
+        if self.links.dates is not None and self.links.cutoffs is not None:
+            watched = (self.links.cutoffs - self.links.dates).astype(np.float32)
+            parts.append(np.resize(watched, (self.graph.n_nodes, 1)))
+            names.append("time since its date")
+        return np.hstack(parts), names
+
+    def likeness(self) -> Array:
+        """Unit rows whose inner products say how alike nodes are, by their features and their place."""
+        from polyhop.models.acquisition import C
+
+        parts = []
+        if self.X is not None:
+            parts.append(unit_rows(self._smoothed(self.layout.hops)[0] if self.layout.hops else self.dense))
+        if self.layout.hops:
+            parts.append(C.get("pos", 0.7) * self._broad_position())
+        return np.asarray(unit_rows(np.hstack(parts or [np.ones((self.graph.n_nodes, 1), np.float32)])))
+
+
+def _literal(text: str) -> str:
+    """`text`, which may hold a user's names, as a template that has no field."""
+    return text.replace("{", "{{").replace("}", "}}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 
@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from polyhop.models.blas import as_operator, over_blocks, product
+from polyhop.models.effects import LABELS
 from polyhop.types import Array, Matrix
 
 NARROW = 256
@@ -37,6 +38,9 @@ class Source:
         Its weight before any label is seen.
     linked : bool
         Whether it reads the graph.
+    reason, names, rotated
+        What it is called in an explanation, with ``{}`` for the name of a column; those names; and whether
+        they are the names of the features before their projection.
     """
 
     build: Callable[[], tuple[Matrix, ...]]
@@ -45,6 +49,9 @@ class Source:
     mixed_units: bool = False
     prior: float = 1.0
     linked: bool = True
+    reason: str = LABELS
+    names: Callable[[], Sequence[str]] | None = None
+    rotated: bool = False
 
     @cached_property
     def factors(self) -> tuple[Matrix, ...]:
@@ -109,6 +116,12 @@ class Kernel:
 
     def among_landmarks(self) -> Array:
         return self._likeness(self.landmarks)
+
+    def slopes(self, rows: Array, weights: Array) -> Array:
+        """The gradient of the likeness of scaled `rows` to the landmarks, under `weights` for each row."""
+        likeness = self._likeness(rows)
+        pull = weights * likeness / -np.log(likeness.clip(None, 0.97))
+        return np.asarray(pull @ self.landmarks - rows * pull.sum(axis=1, keepdims=True))
 
     def _likeness(self, rows: Array) -> Array:
         squares = np.einsum("ij,ij->i", rows, rows)[:, None]

@@ -1,6 +1,6 @@
 """The learner, from sources to predictions: kernel regression, rounds of label passing, and trees.
 
-`fit` and `Model.predict` take every node through the same `_Run`, so they agree to the bit.
+`fit` and `Model.predict` take every node through the same `Run`, so they agree to the bit.
 """
 
 from __future__ import annotations
@@ -12,10 +12,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from polyhop.models.auto.evidence import VARIANTS, Evidence
-from polyhop.models.auto.passing import SCORES, Inputs, Passing
-from polyhop.models.auto.regression import Regression, Solution, Variances
+from polyhop.models.auto.passing import COLUMNS, SCORES, Inputs, Passing
+from polyhop.models.auto.regression import Regression, Solution, Term, Variances
 from polyhop.models.auto.trees import Candidates, Trees, change, grow
 from polyhop.models.blas import over_blocks, serial_blas
+from polyhop.models.effects import Effects
 from polyhop.models.folds import GROUPS, Split
 from polyhop.models.heads import Head, fit_heads
 from polyhop.models.selection import HeldOut
@@ -91,15 +92,24 @@ class Model:
 
     def predict(self, evidence: Evidence, target: Target) -> Array:
         """A prediction for every node. That of a labeled node comes from the fold that hides its label."""
-        with serial_blas():
-            folds = self.split.deal(target, evidence.links.cutoffs, evidence.patches if len(target) else None)
-            evidence.require(len(folds) * target.width)
-            run = _Run(self, evidence, Regression(evidence.sources(self.depth), folds, self.split.seed))
-            for index, head in enumerate(track(self.heads, "Predicting")):
-                run.correct(head, run.passed() if index else run.inputs)
-            if self.trees and self.passes and len(self.heads) == 1:
-                run.inputs = run.passed()
-            return run.finish(self.trees)
+        return self.replay(evidence, target).finish(self.trees)
+
+    @serial_blas()
+    def replay(self, evidence: Evidence, target: Target, traced: bool = False) -> Run:
+        """Run all the stages but the trees. A run that is `traced` keeps what each added to each node."""
+        folds = self.split.deal(target, evidence.links.cutoffs, evidence.patches if len(target) else None)
+        evidence.require(len(folds) * target.width)
+        regression = Regression(evidence.sources(self.depth), folds, self.split.seed)
+        run = Run(self, evidence, regression, np.arange(target.n_nodes) if traced else None)
+        for index, head in enumerate(track(self.heads, "Predicting")):
+            run.correct(head, run.passed() if index else run.inputs)
+            if traced:
+                run.stages.append(
+                    (head, run.inputs.map(lambda values: run.read(values, np.arange(len(values)))[:, None]))
+                )
+        if self.trees and self.passes and len(self.heads) == 1:
+            run.inputs = run.passed()
+        return run
 
 
 @dataclass(frozen=True)
@@ -139,7 +149,7 @@ def fit(
             guess = target.guess(target.mean).astype(np.float32)
             sharpness = 1.0 if target.kind == NUMBER else sharpness
             model = Model(depth, split, folds.means, carried, tied, guess, sharpness)
-            search = _Search(_Run(model, evidence, regression, held), held)
+            search = _Search(Run(model, evidence, regression, held.target.rows), held)
         learns = len(held.target) >= HEAD_LABELS
         first = [(0.3, 1e4), (0.3, 30), (0.3, 1)][: 3 if search.run.inputs.tables else 1]
         search.try_head("regression", search.run.inputs, first * learns)
@@ -175,29 +185,29 @@ def _solve(regression: Regression, variances: Variances, carries: bool) -> tuple
     return replace(whole, terms=terms), replace(variances, sources=tied)
 
 
-class _Run:
+class Run:
     """The logits of the nodes of one graph, as the stages change them.
 
-    `own` has a row for each node: from its own fold, and from the fits that did not learn from it.
+    `own` has a row for each node: from its own fold, and from the fits that did not learn from it. `parts`
+    has each source's term, and what it adds to the scores of the `watched` nodes.
     """
 
     def __init__(
-        self, model: Model, evidence: Evidence, regression: Regression, held: HeldOut | None = None
+        self, model: Model, evidence: Evidence, regression: Regression, watched: Array | None = None
     ) -> None:
         self.model, self.evidence, folds = model, evidence, regression.folds
         self.target, shape = folds.target, (folds.target.n_nodes, *model.means.shape)
         self.fold, self.group = folds.of_nodes(folds.fold, len(folds) - 1), folds.of_nodes(folds.group, -1)
         self.passing = Passing(evidence, folds, model.means, model.depth)
-        self.scores, self.parts = np.zeros(shape, np.float32), dict[str, Array]()
+        self.scores, self.parts = np.zeros(shape, np.float32), dict[str, tuple[Term, Array]]()
+        self.stages: list[tuple[Head, Inputs]] = []
 
         def add(solution: Solution) -> None:
             self.scores += solution.intercept.reshape(shape[1:])
             for name, part in solution.scores(regression.sources):
                 self.scores += (part := part.reshape(shape))
-                if held:
-                    while name.endswith(VARIANTS):
-                        name = name.rpartition(", ")[0]
-                    self.parts[name] = self.parts.get(name, 0) + self.read(part, held.target.rows)
+                if watched is not None:
+                    self.parts[name] = solution.terms[name], self.read(part, watched)
 
         add(model.carried)
         if model.tied.sources and len(self.target):
@@ -211,11 +221,8 @@ class _Run:
             )
         # Least squares ranks poorly where a class is rare, so the first head sees the numbers once more.
         direct = evidence.has_numbers(model.depth) and self.target.kind != NUMBER
-        tables = (
-            {"columns": self._columns[:, None]}
-            if direct and self._columns.shape[1] * shape[2] <= MAX_WEIGHTS
-            else {}
-        )
+        direct = direct and self.columns[0].shape[1] * shape[2] <= MAX_WEIGHTS
+        tables = {COLUMNS: self.columns[0][:, None]} if direct else {}
         self.inputs = Inputs(
             {SCORES: self.scores}, (SCORES,) * (self.target.kind != NUMBER), tables, model.means[-1]
         )
@@ -266,18 +273,18 @@ class _Run:
         return self.passing.inputs(self._every, self.scores)
 
     @cached_property
-    def _columns(self) -> Array:
+    def columns(self) -> tuple[Array, list[str]]:
         return self.evidence.columns(self.model.depth)
 
     def candidates(self, nodes: Array, logits: Array) -> Candidates:
         signals = [
             self.read(values, nodes) for values in (self.inputs.signals | {SCORES: self.scores}).values()
         ]
-        return Candidates(self.target.kind, logits, signals, self._columns[nodes])
+        return Candidates(self.target.kind, logits, signals, self.columns[0][nodes])
 
     def finish(self, trees: tuple[Trees, ...]) -> Array:
         """Apply the trees, if there are any, and return the predictions."""
-        tasks = list(self._by_group()) if trees and self._columns is not None else []
+        tasks = list(self._by_group()) if trees and self.columns else []
 
         def correct(at: slice) -> None:
             group, nodes = tasks[at.start]
@@ -296,7 +303,7 @@ class _Search:
     gain is small, but passes for signal where there is none. So it sees both only once there is some.
     """
 
-    def __init__(self, run: _Run, held: HeldOut) -> None:
+    def __init__(self, run: Run, held: HeldOut) -> None:
         self.run, self.held, self.heads = run, held, list[Head]()
         self.logits = np.repeat(run.own[None, held.target.rows], GROUPS, axis=0)
         # Each group starts from the mean of the labels outside it.
@@ -365,7 +372,12 @@ class _Search:
             sizes = np.array([part.var(axis=0).mean() ** 0.5 for part in centred], np.float64)
             return {name: float(size / sizes.sum()) for name, size in zip(parts, sizes, strict=True) if size}
 
-        found, sources = shares(self.parts), shares(self.run.parts)
+        merged = Effects()
+        for name, (_, part) in self.run.parts.items():
+            while name.endswith(VARIANTS):
+                name = name.rpartition(", ")[0]
+            merged.add(name, part)
+        found, sources = shares(self.parts), shares(merged)
         whole = found.pop(SCORES, 0)
         found |= {name: share * whole for name, share in sources.items()}
         total = sum(found.values())

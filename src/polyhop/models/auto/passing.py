@@ -15,7 +15,7 @@ from polyhop.models.spreading import nearest_labels, spread_labels
 from polyhop.models.targets import CLASS, NUMBER, link
 from polyhop.types import Array
 
-SCORES = "regression"
+SCORES, COLUMNS = "regression", "columns"
 MAX_PAIRS = 64
 """Up to this many classes or tags, each pair gets a weight. Beyond, only the regression relates them."""
 MAX_PRODUCTS = 64
@@ -37,6 +37,13 @@ class Inputs:
     logged: tuple[str, ...]
     tables: dict[str, Array]
     prior: Array
+
+    def map(self, change: Callable[[Array], Array]) -> Inputs:
+        """The same inputs, each through `change`."""
+        signals, tables = (
+            {name: change(v) for name, v in part.items()} for part in (self.signals, self.tables)
+        )
+        return Inputs(signals, self.logged, tables, self.prior)
 
     def parts(self, head: Head, signals: list[Array], table: Array) -> Iterator[tuple[str, Array]]:
         """What each input adds to the logits of a `head`, from the rows that `pick` gave."""

@@ -11,9 +11,8 @@ import numpy as np
 from polyhop.kernels.threads import run_tasks
 from polyhop.models.folds import GROUPS, stream
 from polyhop.models.forest import Forest
-from polyhop.models.scores import RARE
 from polyhop.models.selection import HeldOut
-from polyhop.models.targets import CLASS, NUMBER, TAGS, Target, link
+from polyhop.models.targets import CLASS, NUMBER, RARE, TAGS, Target, link
 from polyhop.progress import working
 from polyhop.types import Array
 
@@ -74,9 +73,13 @@ class Candidates:
     def corrected(self, change: Array) -> Array:
         """The logits, with a `change` in the log odds of each row."""
         logits = self.logits.copy()
-        # Rival classes each take a share of the same correction.
-        logits[self.at] += change * (0.6 if self.kind == CLASS and logits.shape[1] > 2 else 1)
+        logits[self.at] += change * rivalry(self.kind, logits.shape[1])
         return logits
+
+
+def rivalry(kind: str, width: int) -> float:
+    """Rival classes each take a share of the same correction."""
+    return 0.6 if kind == CLASS and width > 2 else 1
 
 
 @dataclass(frozen=True)

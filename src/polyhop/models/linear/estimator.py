@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
 from polyhop import filters
 from polyhop.errors import InputError, check_choice
 from polyhop.graph import GraphLike
-from polyhop.models.base import NodeModel
+from polyhop.models.answers import Answers
+from polyhop.models.effects import LABELS, WITHIN, Effects
 from polyhop.models.folds import FOLDS
 from polyhop.models.linear.candidates import Calibration, Task
 from polyhop.models.linear.ridge import Linear
@@ -19,12 +22,12 @@ from polyhop.models.linear.search import fit_features, fit_labels, label_means, 
 from polyhop.models.linear.smoothing import Smoothing
 from polyhop.models.outputs import NodeClassifier, NodeRegressor
 from polyhop.models.problem import Problem
-from polyhop.models.scores import METRICS
+from polyhop.models.selection import HeldOut
 from polyhop.models.targets import CLASS, Target, link
 from polyhop.types import Array
 
 
-class _Linear(NodeModel):
+class _Linear(Answers):
     """The scores ``p(S) (X weights_ + shift_) + offset_``, and their calibration."""
 
     _streams = True
@@ -97,7 +100,7 @@ class _Linear(NodeModel):
         self.calibration_, self.description_ = fit.head.calibration, self._describe()
         self.estimate_ = task.held.estimate(metric, class_weights)
         predictions = self._predictions(problem) if fit.scores is None else self._calibrated(fit.scores)
-        self._finish(problem, predictions, task.held.target, fit.head.predictions)
+        self._finish(problem, aside, task.held, predictions)
         return self
 
     @property
@@ -139,6 +142,29 @@ class _Linear(NodeModel):
         if X is None:
             return self._calibrated(label_means(engine, S, problem.target, coefficients))
         return self._calibrated(scores_of(engine, S, X, Linear(self.weights_, self.shift_), coefficients))
+
+    def _held_without_graph(self) -> HeldOut:
+        fitted, engine = self._fitted, self._engine
+        problem, plain = fitted.problem, replace(self.smoothing_, coefficients=filters.sgc(0))
+        patches = None if fitted.validation else problem.patches(engine)
+        task = Task(problem.target, fitted.validation, self._metric(problem.target)[1], patches=patches)
+        fit_features(
+            engine, problem.graph, problem.features, task, plain, False, self.head == "logistic", None
+        )
+        return task.held
+
+    def _effects(self, nodes: Array, contrast: Array) -> Effects:
+        problem, found, engine = self._fitted.problem, Effects(), self._engine
+        if (X := problem.features) is None or self.encoder_ is None:
+            return Effects({LABELS: np.ones(len(nodes))})
+        S, n = self.smoothing_.matrix(problem.graph, X.dtype, engine), problem.given.n_nodes
+        rows = engine.polynomial(S, X, self.smoothing_.coefficients, np.r_[nodes, 0 : n : 1 + n // 1000])
+        rows = rows.toarray() if sparse.issparse(rows) else rows
+        weights = (contrast * self.calibration_.scale) @ self.weights_.T
+        names = [name for block in self.encoder_.blocks for name in block.origins]
+        moved = (rows[: len(nodes)] - rows[len(nodes) :].mean(axis=0)) * weights
+        found.add_columns(names, moved, WITHIN if self.depth_ else "{}")
+        return found
 
     def _require_room(self, problem: Problem) -> None:
         item = 4 if problem.features is None else problem.features.dtype.itemsize
@@ -256,7 +282,7 @@ class PolyGNN(_Linear, NodeClassifier):
         return self.offset_
 
     def _metric(self, target: Target) -> tuple[str, Array | None]:
-        metric, classes = METRICS[target.kind][0], self.classes_.tolist()
+        metric, classes = super()._metric(target)[0], self.classes_.tolist()
         if self.class_weight is None:
             return metric, None
         if not isinstance(self.class_weight, Mapping):
