@@ -158,8 +158,8 @@ def _summary(
     table = np.column_stack([sizes, *shares, *_statistics(measures, sizes)])
     if way not in scales:
         scales[way] = replace(scale, knots=_knots(table))
-    blame, weighted = Effects(), of_node @ sparse.diags_array(odd.clip(0).astype(np.float32) + 1e-3)
-    blame.add_columns(names[0], weighted @ flags @ sparse.diags_array(scale.rarity.clip(0)))
+    blame, weighted = Effects(), of_node * (odd.clip(0).astype(np.float32) + 1e-3)
+    blame.add_columns(names[0], (weighted @ flags) * scale.rarity.clip(0))
     blame.add_columns(names[1], weighted @ surprises.clip(0))
     about = "number", *names[0] * len(shares), *[*names[1], ODD, ODD] * 4
     counts = sums if sparse.issparse(sums) else None
