@@ -5,6 +5,7 @@ The model sees the training labels alone, and no test label is read.
 
 import argparse
 import os
+import re
 from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
@@ -13,24 +14,30 @@ import numpy as np
 from accuracy import STANDARD, read, score
 
 from polyhop import AutoPolyGNN, Graph
-from polyhop.models.auto import channels, estimator, evidence, search
+from polyhop.models.auto import evidence, learner
 
 SCORED_NODES = 2000
 """Splits are added until this many validation nodes have been scored."""
 
 
-def without_filter(index):
-    return patch.object(search, "filters", lambda *given: np.delete(channels.filters(*given), index).tolist())
+def without_sources(pattern):
+    listed = evidence.Evidence._list_sources
+
+    def fewer(self, depth):
+        return {name: source for name, source in listed(self, depth).items() if not re.search(pattern, name)}
+
+    return patch.object(evidence.Evidence, "_list_sources", fewer)
 
 
 PARTS = {
     "nothing": nullcontext(),
-    "deep-channel": without_filter(0),
-    "1-hop-channel": without_filter(1),
-    "profiles": patch.object(evidence.Evidence, "surroundings", property(lambda e: {"none": e.columns([])})),
-    "rounds": patch.object(search, "MAX_ROUNDS", 0),
-    "products": patch.object(estimator, "MAX_PRODUCTS", 0),
-    "trees": patch.object(search, "MAX_TREE_CLASSES", 0),
+    "deep-features": without_sources("within|at each"),
+    "1-hop": without_sources("1 hop"),
+    "curved": without_sources("curved"),
+    "profile": without_sources("profile"),
+    "links-position": without_sources("^links|^position"),
+    "rounds": patch.object(learner, "MAX_ROUNDS", 0),
+    "trees": patch.object(learner, "TREE_LABELS", (np.inf, np.inf)),
 }
 
 

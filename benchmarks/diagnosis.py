@@ -16,7 +16,7 @@ import polyhop as ph
 from polyhop.diagnosis.separation import scatter, separation
 from polyhop.models.scores import estimate
 
-DRAWS = 400
+DRAWS = 200
 TEST_NODES = 1500
 GRAPHS = [
     "cora",
@@ -55,7 +55,9 @@ def share_that_helps(csbm, labels, features=True):
         data = csbm.sample(seed=seed)
         y = data.labels.copy()
         y[np.random.default_rng([seed, 1]).permutation(len(y))[labels:]] = -1
-        helped += ph.diagnose(data.graph, data.features if features else None, y).verdict == "helps"
+        helped += (
+            ph.diagnose(data.graph, data.features if features else None, y, max_depth=1).verdict == "helps"
+        )
     return helped / DRAWS
 
 

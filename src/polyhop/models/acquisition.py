@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import json
-import os
-
 import numpy as np
 
 from polyhop.models.auto.evidence import Evidence
@@ -12,12 +9,11 @@ from polyhop.models.blas import over_blocks
 from polyhop.models.folds import stream
 from polyhop.types import Array
 
-C = json.loads(os.environ.get("CFG", "{}"))
-
-NEAREST = C.get("k", 3)
+NEAREST = 5
 LABELS, POOL = 2000, 2500
 """Labeled nodes that a node is compared with, and unlabeled ones that stand for all."""
-NOISE = C.get("noise", 0.3)
+NOISE = 0.7
+SHARPNESS = 3.5
 
 
 def novelty(evidence: Evidence, labeled: Array) -> Array:
@@ -47,24 +43,17 @@ def suggest(evidence: Evidence, labeled: Array, open_nodes: Array, doubt: Array,
     pool = open_nodes[np.argsort(keys)[:size]]
 
     def kernel(first: Array, second: Array) -> Array:
-        return np.asarray(np.exp(C.get("g", 3) * (Z[first] @ Z[second].T - 1)))
+        return np.asarray(np.exp(SHARPNESS * (Z[first] @ Z[second].T - 1)))
 
     root = np.linalg.inv(
         np.linalg.cholesky(kernel(labeled, labeled) + NOISE * np.eye(len(labeled), dtype="f4"))
     )
     of_pool, of_judged = (root @ kernel(labeled, nodes) for nodes in (pool, judged))
     among = kernel(pool, pool) - of_pool.T @ of_pool
-    across = (kernel(pool, judged) - of_pool.T @ of_judged) * (doubt[judged] ** C.get("d", 0.5)).astype(
-        np.float32
-    )
+    across = (kernel(pool, judged) - of_pool.T @ of_judged) * (doubt[judged] ** 0.5).astype(np.float32)
     picks: list[int] = []
     for _ in range(min(count, len(pool))):
-        gains = (
-            np.einsum("ij,ij->i", across, across)
-            / (among.diagonal() + NOISE)
-            * doubt[pool] ** C.get("own", 0)
-            * (1 + degrees[pool]) ** C.get("deg", 0)
-        )
+        gains = np.einsum("ij,ij->i", across, across) / (among.diagonal() + NOISE) * doubt[pool] ** 0.5
         gains[picks] = -1
         picks.append(best := int(gains.argmax()))
         told = among[best] / (among[best, best] + NOISE)

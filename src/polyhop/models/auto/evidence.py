@@ -312,15 +312,18 @@ class Evidence:
         return np.hstack(parts), names
 
     def likeness(self) -> Array:
-        """Unit rows whose inner products say how alike nodes are, by their features and their place."""
-        from polyhop.models.acquisition import C
-
-        parts = []
-        if self.X is not None:
-            parts.append(unit_rows(self._smoothed(self.layout.hops)[0] if self.layout.hops else self.dense))
-        if self.layout.hops:
-            parts.append(C.get("pos", 0.7) * self._broad_position())
-        return np.asarray(unit_rows(np.hstack(parts or [np.ones((self.graph.n_nodes, 1), np.float32)])))
+        """Unit rows whose inner products say how alike nodes are, by features, place and degree."""
+        hops, ones = self.layout.hops, np.ones((self.graph.n_nodes, 1), np.float32)
+        parts = [] if self.X is None else [unit_rows(self._smoothed(hops)[0] if hops > 1 else self.dense)]
+        if hops:
+            sizes = self.profile(3)
+            sizes = (sizes - sizes.mean(axis=0)) / (sizes.std(axis=0) + 1e-6) / sizes.shape[1] ** 0.5
+            parts += [
+                0.45 * self._broad_position(),
+                0.3 * self._position,
+                0.3 * unit_rows(np.hstack([sizes, ones])),
+            ]
+        return np.asarray(unit_rows(np.hstack(parts or [ones])))
 
 
 def _literal(text: str) -> str:

@@ -21,8 +21,8 @@ STEP = 10
 MAX_ROUNDS = 300
 MIN_GAIN = 0.001
 """The share of the loss that a step must remove to be followed by another."""
-MIN_ROWS = 90
-"""The rows that a class or tag needs for a forest of its own."""
+MIN_ROWS = 60
+"""The rows that each fit of a class or tag needs for a forest of its own."""
 WORTH = 2.0
 """The summed held-out loss that a forest must remove to be kept."""
 KEPT, FRESH_START = (1.0, 0.5), 0.01
@@ -107,7 +107,8 @@ def grow(held: HeldOut, candidates: Candidates, seed: int) -> tuple[tuple[Trees,
     """The forests that lower the held-out loss, and the held-out predictions with them."""
     target, (nodes, outputs) = held.target, candidates.at
     known = np.ones(len(nodes), bool) if target.known is None else target.known[candidates.at]
-    odds, tried = candidates.odds.copy(), np.bincount(outputs[known & (held.used.sum(axis=0) > 0)[nodes]])
+    odds = candidates.odds.copy()
+    tried = np.min([np.bincount(outputs, known * (used[nodes] > 0)) for used in held.used], axis=0)
 
     def boost(output: int) -> list[Trees]:
         own = np.flatnonzero((outputs == output) & known)

@@ -1,0 +1,1 @@
+"""The league's tasks and rivals, and a made-up bank."""
