@@ -81,9 +81,7 @@ def main():
     table = pd.DataFrame(rows)
     seconds, sage = np.exp(np.log(table[["seconds", "sage"]]).mean())
     print(f"{len(table)} rows; mean lead {table.lead.mean():+.2f}; worst {table.lead.min():+.1f}")
-    print(
-        f"intervals cover {table.covered.mean():.1f}%; {seconds:.2f} s, sage {sage:.2f} s: {sage / seconds:.1f}x"
-    )
+    print(f"coverage {table.covered.mean():.1f}%; {seconds:.2f} s, sage {sage:.2f} s: {sage / seconds:.1f}x")
 
 
 if __name__ == "__main__":

@@ -121,11 +121,14 @@ class HeldOut:
         guess = np.broadcast_to(self.target.mean, predictions.shape)
         return _simplest([self.losses(guess), self.losses(predictions)], self.worth, self.margin) > 0
 
+    def left(self, predictions: Array) -> float:
+        """The loss, as a share of that of guessing."""
+        return self.loss(predictions) / (self._guessing or 1)
+
     def solved(self, predictions: Array) -> bool:
         """Whether too little of the loss is left to learn from."""
-        least = SOLVED * self._guessing
-        enough = np.clip(FEW_ERRORS / len(self.target), least, 4 * least)
-        return self.target.kind != NUMBER and bool(self.loss(predictions) < enough)
+        few = FEW_ERRORS / len(self.target) / (self._guessing or 1)
+        return self.target.kind != NUMBER and bool(self.left(predictions) < np.clip(few, SOLVED, 4 * SOLVED))
 
     def choose(self, candidates: Iterable[tuple[T, Array]], patience: float = np.inf) -> tuple[T, Array]:
         """The first of the `candidates`, each with its predictions, that no later one clearly beats.

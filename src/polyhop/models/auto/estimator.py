@@ -14,7 +14,7 @@ from polyhop.graph import Graph, GraphLike
 from polyhop.models.answers import Answers
 from polyhop.models.auto import learner, reasons
 from polyhop.models.auto.evidence import UNLIMITED, USE_LINEAR, Evidence, Layout
-from polyhop.models.auto.learner import Model
+from polyhop.models.auto.model import Model, Run
 from polyhop.models.blas import serial_blas
 from polyhop.models.clock import AUTO
 from polyhop.models.effects import Effects
@@ -126,7 +126,7 @@ class _Automatic(Answers):
         return self._refit(0).held
 
     @cached_property
-    def _run_(self) -> learner.Run:
+    def _run_(self) -> Run:
         return self.model_.replay(self._evidence_, self._fitted.problem.target, traced=True)
 
     def _effects(self, nodes: Array, contrast: Array) -> Effects:

@@ -10,7 +10,7 @@ from scipy import sparse
 from polyhop.models.auto.events import ODD
 from polyhop.models.auto.evidence import RANK
 from polyhop.models.auto.kernels import Source
-from polyhop.models.auto.learner import Run
+from polyhop.models.auto.model import Run
 from polyhop.models.auto.passing import COLUMNS, SCORES, Inputs
 from polyhop.models.auto.regression import Term
 from polyhop.models.auto.trees import rivalry
