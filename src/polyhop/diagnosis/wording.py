@@ -70,12 +70,22 @@ def gain_text(result: Diagnosis, gain: Interval) -> str:
     return ranged(gain * 100, "+.1f") if in_points(result) else ranged(gain, "+.3f")
 
 
+def change(result: Diagnosis) -> str:
+    """The whole gain, as a sentence gives it."""
+    return gain_text(result, result.gain).replace(" (", f"{' points' * in_points(result)} (95% interval ")
+
+
+def verdict(result: Diagnosis) -> str:
+    said = {HELPS: "The graph helps.", TOO_FEW: "Too few labels to tell whether the graph helps."}
+    return said.get(result.verdict, "No evidence that the graph helps.")
+
+
 def headline(result: Diagnosis) -> str:
+    """The verdict, and the depth to use."""
     if result.verdict == HELPS:
-        return f"The graph helps. Use {counted(result.best_depth, 'hop')}."
-    if result.verdict == TOO_FEW:
-        return "Too few labels to tell whether the graph helps."
-    return "No evidence that the graph helps." + " Use the features alone (depth 0)." * result.has_features
+        return f"{verdict(result)} Use {counted(result.best_depth, 'hop')}."
+    advised = result.has_features and result.verdict != TOO_FEW
+    return verdict(result) + " Use the features alone (depth 0)." * advised
 
 
 def summary(result: Diagnosis) -> list[str]:
@@ -94,23 +104,34 @@ def summary(result: Diagnosis) -> list[str]:
         if own > result.chance and result.has_features
         else f"{max(own, result.chance):{form}} from guessing"
     )
-    gain = gain_text(result, result.gain).replace(" (", f"{' points' * in_points(result)} (95% interval ")
     lines = [
         f"The default model's held-out {result.metric} is {result.score.value:{form}} with the graph, "
-        f"against {without}: a change of {gain}."
+        f"against {without}: a change of {change(result)}."
     ]
     if result.best_depth == deepest.depth and result.score.low > deepest.score.value:
         lines.append(
             f"Evidence from beyond {counted(deepest.depth, 'hop')}, the deepest tried, is part of that."
         )
-    if result.verdict != HELPS and result.gain.high > 0.03:
-        lines.append("With this few labels, the interval still leaves room for a real gain.")
-    return lines
+    return lines + doubt(result)
+
+
+def doubt(result: Diagnosis) -> list[str]:
+    room = result.verdict != HELPS and result.gain.high > 0.03
+    return ["With this few labels, the interval still leaves room for a real gain."] * room
+
+
+def time_notes(result: Diagnosis) -> tuple[str, ...]:
+    """Those of the notes that say that the scores are a backtest."""
+    return clock.notes if (clock := result._problem.clock) else ()
 
 
 def warnings(result: Diagnosis) -> list[str]:
     """What to check before trusting the verdict."""
-    lines = [str(leak) for leak in result.audit.leaks]
+    return [*map(str, result.audit.leaks), *lone_classes(result)]
+
+
+def lone_classes(result: Diagnosis) -> list[str]:
+    lines = []
     if result.task == "class" and (lone := result.classes[result.audit.class_counts == 1].tolist()):
         subject = "The class {} has" if len(lone) == 1 else "The classes {} have"
         lines.append(
@@ -121,23 +142,33 @@ def warnings(result: Diagnosis) -> list[str]:
 
 def explanation(result: Diagnosis) -> list[str]:
     """Why the verdict came out as it did, and where smoothing starts to cost."""
+    return mixing(result) + smoothing(result)
+
+
+def mixing(result: Diagnosis) -> list[str]:
+    """How alike the labels of neighbours are."""
     lines, homophily, edges = [], result.audit.adjusted_homophily, result.audit.labeled_edges
     if math.isfinite(homophily) and result.task != "class":
         source = f"from {counted(edges, 'edge')} between labeled nodes"
         lines.append(f"The labels of neighbours have a correlation of {homophily:z.2f}, {source}.")
     elif math.isfinite(homophily):
-        mixing = (
+        often = (
             "slightly " * (abs(homophily) < SLIGHT) + ("more" if homophily > 0 else "less") + " often than"
         )
         if homophily**2 * edges * (len(result.classes) - 1) < 4:  # Within two standard errors of 0.
-            mixing = "about as often as"
+            often = "about as often as"
         lines.append(
-            f"Neighbours share a class {mixing} by chance: adjusted homophily is {homophily:z.2f}, "
+            f"Neighbours share a class {often} by chance: adjusted homophily is {homophily:z.2f}, "
             f"from {counted(edges, 'edge')} between labeled nodes."
         )
+    return lines
+
+
+def smoothing(result: Diagnosis) -> list[str]:
+    """What averaging the features over more hops does to the score."""
+    lines: list[str] = []
     if not result.has_features:
         return [
-            *lines,
             "Without features, the evidence is links, positions and neighbours' labels, and there is no SNR.",
         ]
     if result.verdict == TOO_FEW:

@@ -27,6 +27,8 @@ DASHES = ("-", "--", "-.", ":")
 """With the markers, these tell lines apart in greyscale."""
 COLUMN = 3.4
 """The width of a column in a paper, in inches."""
+PANEL = 4.3, 3.1
+"""The size of a figure of which two fit across a page, and one across a telephone."""
 FORMATS = {
     "pdf": {"CreationDate": None},
     "svg": dict.fromkeys(["Creator", "Date", "Format", "Type"]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,14 +14,55 @@ from polyhop.types import StrPath
 if TYPE_CHECKING:
     from jinja2 import Template
 
+UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+"""Control characters, those that turn the text after them around, and halves of characters."""
+
+
+def printable(text: str) -> str:
+    r"""`text` with each `UNPRINTABLE` character spelled out.
+
+    >>> print(printable("a\tb"))
+    a\tb
+    """
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def short(name: object, length: int = 60) -> str:
+    """A name on one line, without its middle if it is longer than `length`.
+
+    >>> short("abcdefghij", 6)
+    'abc…ij'
+    """
+    text = printable(str(name))
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[length // 2 + 1 - length :]}"
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A cell that shows a `share` of its width, from 0 to 1."""
+
+    share: float
+    muted: bool = False
+
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of cells, each shown as text. The columns named in `right` are aligned right."""
+    """Rows of cells, each a `Bar` or shown as text. The columns named in `right` are aligned right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     right: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Card:
+    """One node: its `figure`, which is not escaped, beside its `reasons`, each a (size, name)."""
+
+    title: str
+    subtitle: str
+    figure: str
+    reasons: Sequence[tuple[str, str]]
+    note: str
 
 
 @dataclass(frozen=True)
@@ -33,10 +75,11 @@ class Section:
     text : sequence of str
         Paragraphs.
     figure : str
-        An ``<svg>`` element from `polyhop.report.figure`: the one field that is not escaped.
+        ``<svg>`` elements from `polyhop.report.figure`, side by side where they fit. It is not escaped.
     caption : str
         How to read the figure.
     table : Table or None
+    cards : sequence of Card
     """
 
     title: str
@@ -44,6 +87,7 @@ class Section:
     figure: str = ""
     caption: str = ""
     table: Table | None = None
+    cards: Sequence[Card] = ()
 
 
 @dataclass(frozen=True)
@@ -87,7 +131,7 @@ class Page:
     def write(self, path: StrPath) -> None:
         """Write the document to `path`, whole or not at all."""
         with atomic(path) as scratch:
-            scratch.write_text(self.html(), encoding="utf-8", errors="backslashreplace")
+            scratch.write_text(self.html(), encoding="utf-8")
 
 
 @cache
@@ -97,8 +141,10 @@ def _template() -> Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("polyhop.report", "templates"),
         autoescape=True,
+        finalize=lambda value: value if hasattr(value, "__html__") else printable(str(value)),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.tests["bar"] = lambda cell: isinstance(cell, Bar)
     return environment.get_template("page.html")
