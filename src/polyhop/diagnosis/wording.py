@@ -278,7 +278,7 @@ def audit_table(audit: Audit) -> Grid:
 
 def model_summary(fit: ModelFit) -> str:
     """How well the block model fits."""
-    opening = "The block model matches the graph's spread of degrees and its triangles."
+    opening = "The graph has no marked excess of hubs or triangles over the block model."
     if fit.misfits:
         opening = (
             f"The block model is a rough guide: the graph has {' and '.join(fit.misfits)} that it lacks."

@@ -75,12 +75,16 @@ def summary(result: Diagnosis, model: Answers) -> list[str]:
 
 
 def bridge(result: Diagnosis, model: Answers) -> str:
-    """How the score of the diagnosis relates to the estimate."""
+    """How the score of the diagnosis relates to the estimate. With too few labels, it has none."""
+    if result.metric is None:
+        return ""
     score = f"{result.metric} of {result.score.value:{wording.score_form(result)}}"
     if ways := _differences(result, model):
         return (
             f"These scores come from the test behind the verdict, which {' and '.join(ways)}. So its {score} "
-            "is not the estimate at the top, and only that says what to expect."
+            "is not the estimate at the top, which is the one to plan with."
+            + f" {MEANINGS[result.metric]}"
+            * (result.metric != metric_name(model.estimate_.metric))
         )
     return f"The last row, with its {score}, is the estimate at the top. The others limit the same model."
 

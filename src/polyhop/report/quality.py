@@ -71,13 +71,7 @@ def _thresholds(model: Any, nodes: Array, rare: int) -> Section:
     # Of thresholds that flag the same held-out nodes, the highest stands for all.
     cuts = {int(np.sum(scores >= cut)) - 1: cut for cut in reversed(THRESHOLDS) if cut <= scores[0]}
     cuts = dict(sorted(cuts.items()))
-    header = [
-        "flag from probability",
-        f"{who(model, nodes)} flagged",
-        "precision",
-        "recall",
-        "labels flagged",
-    ]
+    header = ["threshold", "flags", "precision", "recall", "labels"]
     rows = [
         [
             f"{cut:g}",
@@ -88,14 +82,16 @@ def _thresholds(model: Any, nodes: Array, rare: int) -> Section:
         ]
         for at, cut in cuts.items()
     ]
-    text = (
-        f"Flag the nodes whose probability of {name} reaches a threshold. Precision is the share of flags "
-        f"that are right, and recall the share of all {name} that are flagged. Both come from the held-out "
-        f"labels, with {target.counts[rare]:,} of {name}; a row that flags few of them is rough."
-    )
+    text = [
+        f"Flag the nodes whose probability of {name} reaches a threshold. The table counts such flags among "
+        f"the {len(nodes):,} {who(model, nodes)}.",
+        f"Precision is the share of flags that are right, and recall the share of all {name} that are "
+        f"flagged. Both come from the held-out labels, with {target.counts[rare]:,} of {name}. The last "
+        "column counts the labels that reach the threshold: with few, the row is rough.",
+    ]
     return Section(
         "Where to draw the line",
-        [text],
+        text,
         figures.precision_recall(precision, recall, cuts, target.mean[rare]),
         "A lower threshold finds more and is wrong more often. The dots are the rows of the table.",
         Table(header, rows, header) if rows else None,
@@ -180,6 +176,8 @@ def _numbers(model: Any, nodes: Array) -> Section:
 def calibration(chances: Array, outcomes: Array, weights: Array) -> Array:
     """For each group of similar `chances`: their mean, the share that came true, and its 95% interval."""
     groups, rows = np.searchsorted(EDGES, chances), []
+    for group in range(len(EDGES), 0, -1):  # A small group joins the next lower one.
+        groups[groups == group] -= np.sum(groups == group) < MIN_GROUP
     for group in np.flatnonzero(np.bincount(groups) >= MIN_GROUP):
         own = weights * (groups == group)
         share = float(np.average(outcomes, weights=own))
@@ -201,7 +199,7 @@ def _calibration(model: Any, rare: int | None) -> Iterator[Section]:
     if not len(groups := calibration(held[at, codes], target.matrix[at, codes], target.weights[at])):
         return
     said, share, low, high = groups.T
-    text = "Within the error of these labels, they match how often it was true."
+    text = "Yes, as far as these labels can tell."
     if (gaps := abs(said - share) * ((said < low - 0.01) | (said > high + 0.01))).any():
         worst = gaps.argmax()
         text = f"Not everywhere: of the cases given about {said[worst]:.0%}, {share[worst]:.0%} were true."
@@ -209,7 +207,7 @@ def _calibration(model: Any, rare: int | None) -> Iterator[Section]:
         "Calibration",
         [f"Can the probabilities of {subject} be taken at face value? {text}"],
         figures.calibration(groups, "probability given", "share that was true", shares=True),
-        "Held-out labels, grouped by probability, with 95% intervals. Below the line, the model is too sure.",
+        "Held-out labels, grouped by probability, with 95% intervals. Below the line, it was too high.",
     )
 
 

@@ -124,10 +124,9 @@ def importance(model: Answers) -> Iterator[Section]:
     if not (shares := [(short(name, REASON_LENGTH), share) for name, share in model.importance_.items()]):
         return
     shown, rest = shares[:ROWS], sum(share for _, share in shares[ROWS:])
-    full = max(shown[0][1], rest)
-    rows = [[name, f"{share:.0%}", Bar(share / full)] for name, share in shown]
+    rows = [[name, f"{share:.0%}", Bar(share / shown[0][1])] for name, share in shown]
     if rest:
-        rows.append([counted(len(shares) - ROWS, "other"), f"{rest:.0%}", Bar(rest / full, muted=True)])
+        rows.append([counted(len(shares) - ROWS, "other"), f"{rest:.0%}", ""])
     text = "How far each column and relation moves the scores, over all nodes, for better or for worse."
     yield Section("What the model uses", [text], table=Table(["reason", "share", ""], rows, ["share"]))
 
