@@ -21,7 +21,8 @@ def worth(result: Diagnosis) -> Iterator[Section]:
     if result.worth:
         text = (
             "The default model was fitted again without each part. Parts that can stand in for each other "
-            "are each worth little, however much the model uses them."
+            "are each worth little, however much the model uses them. The rows do not add up, and by chance "
+            "one can exceed the gain of the whole graph."
             + " Gains are in points."
             * wording.in_points(result)
         )

@@ -178,7 +178,7 @@ def calibration(chances: Array, outcomes: Array, weights: Array) -> Array:
     groups, rows = np.searchsorted(EDGES, chances), []
     for group in range(len(EDGES), 0, -1):  # A small group joins the next lower one.
         groups[groups == group] -= np.sum(groups == group) < MIN_GROUP
-    for group in np.flatnonzero(np.bincount(groups) >= MIN_GROUP):
+    for group in np.flatnonzero(np.bincount(groups) >= MIN_GROUP).tolist():
         own = weights * (groups == group)
         share = float(np.average(outcomes, weights=own))
         rows.append([np.average(chances, weights=own), share, *wilson(share, own.sum() ** 2 / (own @ own))])
@@ -199,7 +199,7 @@ def _calibration(model: Any, rare: int | None) -> Iterator[Section]:
     if not len(groups := calibration(held[at, codes], target.matrix[at, codes], target.weights[at])):
         return
     said, share, low, high = groups.T
-    text = "Yes, as far as these labels can tell."
+    text = "These labels show no clear gap."
     if (gaps := abs(said - share) * ((said < low - 0.01) | (said > high + 0.01))).any():
         worst = gaps.argmax()
         text = f"Not everywhere: of the cases given about {said[worst]:.0%}, {share[worst]:.0%} were true."
