@@ -44,6 +44,7 @@ SETTINGS = {
     "use_missing": False,
     "num_threads": 1,
     "force_col_wise": True,
+    "enable_bundle": False,  # LightGBM 4.7 can crash on a subset of rows that has bundled sparse columns.
     "deterministic": True,
     "feature_pre_filter": False,
     "verbose": -1,
