@@ -74,7 +74,7 @@ def sources():
     if data := os.environ.get("POLYHOP_DATA"):
         found |= {name: (published, Path(data, "graphs", f"{name}.npz")) for name in STANDARD}
     if league := os.environ.get("POLYHOP_LEAGUE"):
-        for path in sorted(Path(league, "tasks").glob("*/task.json")):
+        for path in sorted(Path(league).glob("*/task.json")):
             if json.loads(path.read_text())["kind"] == "class":
                 found[path.parent.name] = task, path.parent
     return found

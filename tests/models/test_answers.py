@@ -63,6 +63,17 @@ def test_random_labels_are_held_out_one_by_one_and_three_patches_give_no_number(
     )
     assert (found.speaks, found.low, found.high) == (False, 0, 1)
     assert "%" not in str(found)
+    result = ph.diagnose(cliques, None, np.where(np.arange(300) < 45, np.arange(300) // 15 % 2, -1))
+    assert (result.verdict, result.metric) == ("too few labels", None)
+    assert "too few patches" in str(result)
+
+
+@pytest.mark.parametrize("way", ["random", "duplicates", "patches"])
+def test_the_diagnosis_states_the_interval_of_the_estimate(way):
+    A, X, value, known = estimates.WAYS[way](RNG(0))
+    y = dict(zip(known.tolist(), (value[known] > np.median(value[known])).tolist(), strict=True))
+    found, score = ph.AutoPolyGNN().fit(X, y, A).estimate_, ph.diagnose(A, X, y, max_depth=1).score
+    assert (score.value, score.low, score.high) == pytest.approx((found.value, found.low, found.high))
 
 
 @pytest.mark.parametrize("estimator", [ph.AutoPolyGNN, ph.PolyGNN])

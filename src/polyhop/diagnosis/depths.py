@@ -14,6 +14,7 @@ from polyhop.models.auto.evidence import UNLIMITED, Evidence
 from polyhop.models.blas import serial_blas
 from polyhop.models.linear.candidates import Task
 from polyhop.models.linear.solvers import fit_ridge
+from polyhop.models.scores import enough_patches
 from polyhop.models.targets import Target
 from polyhop.progress import track
 from polyhop.propagation import Engine
@@ -67,19 +68,24 @@ def hold_out(problem: Problem, depths: Iterable[int]) -> Comparison | None:
     """Run the automatic model without the graph, cut off at each of `depths`, and whole."""
     if not enough_labels(target := problem.target):
         return None
-    scorer, found = Scorer(target), fit_depths(problem, (0, *depths, UNLIMITED))
+    if (patches := problem.patches) is not None and not enough_patches(patches):
+        return None
+    scorer, found = Scorer(target), fit_depths(problem, (0, *depths, UNLIMITED), patches)
     return compare(scorer, scorer.chance(found[0][0]), [scorer(*each) for each in found])
 
 
-def fit_depths(problem: Problem, depths: Sequence[int]) -> list[tuple[Target, Array]]:
-    """For each depth, the labels that score the automatic model, and its held-out predictions of them."""
+def fit_depths(
+    problem: Problem, depths: Sequence[int], patches: Array | None
+) -> list[tuple[Target, Array, Array | None]]:
+    """For each depth: the labels that score the automatic model, its predictions of them, their `patches`."""
     evidence = Evidence(
         problem.inputs, problem.blocks, bool(problem.clock and problem.clock.in_days), Engine()
     )
-    found = {}
+    evidence.patches, found = patches, {}
     for depth in track(sorted(set(map(evidence.limit, depths))), "Trying each depth"):
         held = learner.fit(evidence, problem.target, None, depth, problem.seed).held
-        found[depth] = held.target.take(held.scored), held.replayed()[held.scored]
+        own = None if held.patches is None else held.patches[held.scored]
+        found[depth] = held.target.take(held.scored), held.replayed()[held.scored], own
     return [found[evidence.limit(depth)] for depth in depths]
 
 
@@ -95,8 +101,9 @@ def measure(problem: Problem, max_depth: int) -> tuple[Comparison | None, tuple[
             if problem.has_snr:
                 found[depth] = separation(problem.scatter(hop.rows)), hop.exponent
             if held:
-                task = Task(problem.target, seed=problem.seed)
-                alone.append(scorer(task.held.target, fit_ridge(hop.rows, task, None).predictions))
+                task = Task(problem.target, seed=problem.seed, patches=problem.patches)
+                predictions = fit_ridge(hop.rows, task, None).predictions
+                alone.append(scorer(task.held.target, predictions, task.held.patches))
     shares = _feature_borne(problem, found) if problem.has_snr else [np.nan] * (max_depth + 1)
 
     rows = []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from polyhop.models.clock import Clock
 from polyhop.models.linear.search import MAX_DENSE_CELLS, MAX_EIGENVALUES, SKETCH_WIDTH, sketch
 from polyhop.models.problem import Problem as Inputs
 from polyhop.models.targets import CLASS, Target
+from polyhop.propagation import Engine
 from polyhop.types import Array, Matrix
 
 CENTRED = 0.01
@@ -89,6 +91,10 @@ class Problem:
             return Inputs.of(given, None if X is None else X[: given.n_nodes], self.target, *times)
 
         return replace(self, inputs=rows(self.inputs.features), features=rows(self.features).features)
+
+    @cached_property
+    def patches(self) -> Array | None:
+        return self.inputs.patches(Engine())
 
     @property
     def graph(self) -> Graph:

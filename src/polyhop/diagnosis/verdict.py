@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from polyhop.diagnosis.separation import TAIL, Interval
-from polyhop.models.scores import Score, decide, interval, measure, metric_name
+from polyhop.models.scores import Score, by_patch, decide, dependence, interval, measure, metric_name
 from polyhop.models.targets import CLASS, NUMBER, TAGS, Target
 from polyhop.types import Array
 
@@ -83,11 +83,11 @@ class Scorer:
                 self._worth = 1 / np.maximum(target.counts, FULL_CLASS)
         self.metric = "balanced " * (self._worth is not None) + metric_name(self._measured)
 
-    def __call__(self, held: Target, predictions: Array) -> Score:
-        if self._worth is None:
-            return measure(self._measured, held.y, predictions, held.weights)
-        weights = held.weights * self._worth[held.y]
-        return measure(self._measured, held.y, predictions, weights, decide(predictions, self._worth))
+    def __call__(self, held: Target, predictions: Array, patches: Array | None = None) -> Score:
+        weights = held.weights if self._worth is None else held.weights * self._worth[held.y]
+        predicted = None if self._worth is None else decide(predictions, self._worth)
+        score = measure(self._measured, held.y, predictions, weights, predicted)
+        return score if patches is None else by_patch(score, patches)
 
     def chance(self, held: Target) -> float:
         """The score of a constant guess. For tags, of a random order, which does a little better."""
@@ -97,7 +97,8 @@ class Scorer:
         return max(self(held, np.broadcast_to(self.target.mean, shape)).value, 0)
 
     def interval(self, score: Score) -> Interval:
-        return Interval(score.value, *interval(self._measured, score))
+        wide = score.inflated(dependence(self._measured, len(self.target)))
+        return Interval(score.value, *interval(self._measured, wide))
 
 
 def _error(first: Score, second: Score | None = None) -> float:

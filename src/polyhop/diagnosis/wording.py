@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from polyhop.diagnosis.verdict import HELPS, MIN_LABELS, MIN_MINORITY, TOO_FEW, minority
+from polyhop.diagnosis.verdict import HELPS, MIN_LABELS, MIN_MINORITY, TOO_FEW, enough_labels, minority
 
 if TYPE_CHECKING:
     from polyhop.diagnosis.audit import Audit
@@ -90,6 +90,8 @@ def headline(result: Diagnosis) -> str:
 
 def summary(result: Diagnosis) -> list[str]:
     """The evidence behind the headline."""
+    if result.verdict == TOO_FEW and enough_labels(result._problem.target):
+        return ["The labels lie in too few patches to speak for the other nodes. Label some at random."]
     if result.verdict == TOO_FEW:
         total, others = minority(result._problem.target)
         return [

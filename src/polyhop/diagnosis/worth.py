@@ -31,9 +31,9 @@ class Worth:
 
 def worth(problem: Problem, whole: Score) -> tuple[Worth, ...]:
     """Fit again without each part. Parts that can stand in for each other are each worth little."""
-    scorer = Scorer(problem.target)
+    scorer = Scorer(problem.target)  # Every fit holds out the same patches, so that the scores compare.
     return tuple(
-        Worth(name, kind, difference(whole, scorer(*fit_depths(rest, [UNLIMITED])[0])))
+        Worth(name, kind, difference(whole, scorer(*fit_depths(rest, [UNLIMITED], problem.patches)[0])))
         for name, kind, rest in track(list(_parts(problem)), "Leaving out each table")
     )
 

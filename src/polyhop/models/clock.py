@@ -89,7 +89,7 @@ class Clock:
         period = f"{self.horizon:.3g}{' days' * self.in_days}"
         first = (
             f"Nodes are ordered by {self.column!r}: each learns from older labels only, and from the links "
-            f"of its own period of {period}. The estimate is a backtest on the latest periods."
+            f"of its own period of {period}. Held-out scores are a backtest on the latest periods."
         )
         drifting = f"{listed(self.trending)} drift with the date, and are ranked within each period."
         return (first, drifting) if self.trending else (first,)

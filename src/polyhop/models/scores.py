@@ -17,6 +17,9 @@ METRICS = {
 }
 """For each kind of target. The first is the default."""
 MIN_PATCHES = 3.5
+DEPENDENCE = 1.55
+"""A held-out label is also a lesson for the others, which raises the variance by this factor.
+It is set by simulation, and is larger for squared errors and for a handful of labels."""
 Z = 1.959964
 """Half-width of a 95% interval, in standard errors."""
 
@@ -64,6 +67,10 @@ class Score:
     value: float
     errors: Array
     trials: float
+
+    def inflated(self, factor: float) -> Score:
+        """With `factor` times the variance."""
+        return Score(self.value, self.errors * factor**0.5, self.trials / factor)
 
 
 def metric_name(metric: str) -> str:
@@ -140,14 +147,30 @@ def estimate(
     """
     score = measure(metric, y, predictions, weights, predicted)
     if patches is not None:
-        if (count := _trials(1.0 * np.bincount(patches))) < MIN_PATCHES:
+        if not enough_patches(patches):
             ends = -np.inf if metric == "r2" else 0.0, np.inf if metric == "log_loss" else 1.0
             return Estimate(metric, score.value, *ends, len(y), speaks=False)
-        alone, together = (float(e @ e) for e in (score.errors, np.bincount(patches, score.errors)))
-        effect = together / alone * count / (count - 1) if alone > 1e-20 else len(y) / count
-        factor *= max(effect, 1) * (student(count - 1) / Z) ** 2
-    score = Score(score.value, score.errors * factor**0.5, score.trials / factor)
-    return Estimate(metric, score.value, *interval(metric, score), len(y))
+        factor *= score.trials / by_patch(score, patches).trials
+    return Estimate(metric, score.value, *interval(metric, score.inflated(factor)), len(y))
+
+
+def enough_patches(patches: Array) -> bool:
+    """Whether labels in these `patches` can speak for other nodes."""
+    return _trials(1.0 * np.bincount(patches)) >= MIN_PATCHES
+
+
+def by_patch(score: Score, patches: Array) -> Score:
+    """`score` with an error for each patch, and as many trials as labels that err together are worth."""
+    count, together = _trials(1.0 * np.bincount(patches)), np.bincount(patches, score.errors)
+    together *= (count / (count - 1)) ** 0.5
+    alone, doubt = float(score.errors @ score.errors), student(count - 1) / Z
+    effect = float(together @ together) / alone if alone > 1e-20 else len(patches) / count
+    return Score(score.value, together * doubt, score.trials / (max(effect, 1) * doubt**2))
+
+
+def dependence(metric: str, count: int) -> float:
+    """The factor on the variance of a score on `count` labels that were held out in turn."""
+    return DEPENDENCE * (1 + 8 / count) * (1.4 if metric == "r2" else 1)
 
 
 def interval(metric: str, score: Score) -> tuple[float, float]:

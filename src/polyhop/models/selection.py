@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from polyhop.models.folds import GROUPS, Folds, stratified_sample, stream
-from polyhop.models.scores import Estimate, decide, estimate, measure, student
+from polyhop.models.scores import Estimate, decide, dependence, estimate, measure, student
 from polyhop.models.targets import CLASS, NUMBER, Target, link
 from polyhop.types import Array
 
@@ -25,9 +25,6 @@ SOLVED = 0.01
 FEW_ERRORS = 8.0
 """With few labels, so is a summed log loss below this: further stages would only make the model brittle."""
 PARTS = 5
-DEPENDENCE = 1.55
-"""A held-out label is also a lesson for the others, which raises the variance by this factor.
-It is set by simulation, and is larger for squared errors and for a handful of labels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,8 +167,7 @@ class HeldOut:
             target, own = self.target.take(nodes), predictions[nodes]
             predicted = decide(own, class_weights) if target.kind == CLASS else None
             patches = None if self.patches is None else self.patches[nodes]
-            factor = DEPENDENCE * (1 + 8 / len(target)) * (1.4 if metric == "r2" else 1)
-            factor = factor if self.group.min() >= 0 else 1
+            factor = dependence(metric, len(target)) if self.group.min() >= 0 else 1
             return estimate(metric, target.y, own, target.weights, predicted, patches, factor)
 
         found = of(self.scored)

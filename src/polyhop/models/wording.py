@@ -14,8 +14,8 @@ def expectations(model: Any) -> list[str]:
     )
     lines.append(f"{found} on unseen nodes, against {others}")
     if (precision := model.top_precision_) is not None:
-        target = model.fitted_.problem.target
-        name, share = model.classes_.tolist()[target.rare], target.mean[target.rare]
+        rare = model.fitted_.problem.target.rare
+        name, share = model.classes_.tolist()[rare], model.held_out()[0].mean[rare]
         lines.append(f"Of the top {share:.1%} of the list, about {precision:.0%} are {name!r}.")
     if model.fitted_.held.patches is not None:
         lines.append("The labels come in pairs or patches, so those were held out whole.")

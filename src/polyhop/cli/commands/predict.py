@@ -30,7 +30,7 @@ def predict(
     inputs: Inputs,
     out: Output = DEFAULT_OUTPUT,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the model, for apply.")] = None,
-    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a diagnosis as HTML.")] = None,
+    report: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report as HTML.")] = None,
     reasons: Annotated[
         int, typer.Option(metavar="N", min=0, max=50, help="Give each node its N main reasons.")
     ] = 0,
