@@ -131,7 +131,7 @@ class _Run:
     def result(self) -> Array:
         stack, X, layout, every = self.stack, self.evidence.X, self.layout, np.arange(len(self.fold))
         shape, kept = (len(every), self.hidden + 1, len(stack.bias)), [*range(self.hidden), -1]
-        self.evidence.require(shape[1] * shape[2])
+        self.evidence.require(shape[1] * shape[2], reach=2)
         if merge := stack.merge:
             entries = merge.sign.astype(np.float32), (np.arange(len(merge.target)), merge.target)
             X = X @ sparse.csr_array(entries, shape=(len(merge.target), merge.width))

@@ -202,3 +202,16 @@ def test_citation_network(public_data):
         found = AutoPolyGNN().fit(data["node_features"], known, graph).transduction_
         scores.append((found == truth)[np.setdiff1d(order, list(known))].mean())
     assert np.mean(scores) > 0.8
+
+
+@pytest.mark.parametrize(("signal", "cheap"), [(1.0, True), (0.1, False)])
+def test_a_large_problem_stops_at_the_cheap_sources_only_if_they_solve_it(
+    planted, accuracy, monkeypatch, signal, cheap
+):
+    A, X, truth, y = planted(signal=signal, within=0.8 if cheap else 0.6)
+    whole = AutoPolyGNN().fit(X, y, graph=A)
+    monkeypatch.setattr(learner, "LARGE", 0)
+    model = AutoPolyGNN().fit(X, y, graph=A)
+    assert (model.model_.reach == 1, not model.model_.tied.sources) == (cheap, cheap)
+    assert accuracy(model, truth, y) >= accuracy(whole, truth, y) - 0.005 * cheap
+    np.testing.assert_allclose(model.predict_proba(X, A, y), model.label_distributions_, atol=1e-5)

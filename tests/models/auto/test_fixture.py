@@ -26,3 +26,11 @@ def test_a_version_1_file_predicts_as_it_did_with_labels_and_without():
     np.testing.assert_allclose(
         np.transpose(found), np.loadtxt(FIXTURES / "auto-v1-probabilities.txt"), atol=1e-4
     )
+
+
+def test_a_version_2_file_predicts_as_it_did():
+    """Its sources are built anew from their names, so this also fails if one of them changes its meaning."""
+    X, graph, y = ring()
+    model = ph.load(FIXTURES / "auto-v2.polyhop")
+    found = np.transpose([model.predict_proba(X, graph, known)[::10, 0] for known in (y, {})])
+    assert abs(found - np.loadtxt(FIXTURES / "auto-v2-probabilities.txt")).mean() < 2e-3

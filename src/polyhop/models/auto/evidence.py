@@ -111,15 +111,12 @@ class Evidence:
         described = depth and any(kind.encoder or kind.times for kind in self.layout.relations)
         return bool(described) or any(block.kind == "numbers" for block in self.blocks)
 
-    def require(self, columns: int) -> None:
+    def require(self, columns: int, reach: int) -> None:
         """Refuse a run, with scores of so many `columns` for each node, that the budget has no room for."""
         width = 0 if self.X is None else min(self.X.shape[1], RANK)
-        cells = (
-            (10 + 2 * (self.layout.directed + max(2 * len(self.layout.relations), 1))) * columns
-            + 5 * width
-            + FEW * self.layout.hops
-            + 4 * RANK
-        )
+        ways = self.layout.directed + max(2 * len(self.layout.relations), 1)
+        arrays = (10 if reach > 1 else 5) + 2 * ways
+        cells = arrays * columns + 5 * width + FEW * self.layout.hops + 4 * RANK
         self.engine.budget.require(4 * self.graph.n_nodes * cells, "The automatic model", USE_LINEAR)
 
     def sources(self, depth: int) -> dict[str, Source]:

@@ -36,8 +36,8 @@ MIN_GAIN = 0.02
 TREE_LABELS = 100, 2000
 """Labels from which trees are tried: with columns of numbers to split on, and without."""
 LARGE, PROMISING, ENOUGH = 1 << 24, 0.35, 0.03
-"""With more nodes times folds times outputs, the cheap sources go first. Labels are passed if they leave a
-promising share of the loss, and the other sources are not built if the share is then small enough."""
+"""With more nodes times folds times outputs, the cheap sources go first. Labels are passed, a hop a round, if
+they leave a promising share of the loss. The other sources are not built if the share is then small."""
 
 
 @dataclass(frozen=True)
@@ -64,30 +64,30 @@ def fit(
     periods, patches = evidence.links.cutoffs, evidence.patches
     split = Split.plan(target, size, seed, uneven=periods is not None or patches is not None)
     folds = split.deal(target, periods, patches)
-    evidence.require(len(folds) * target.width)
     sources = {name: each for name, each in evidence.sources(depth).items() if not (blind and each.tied)}
     rounds = MAX_ROUNDS if evidence.limit(depth) and not blind else 0
 
-    def search(sources: dict[str, Source]) -> _Search:
+    def search(sources: dict[str, Source], reach: int) -> _Search:
+        evidence.require(len(folds) * target.width, reach)
         regression = Regression(sources, folds, seed)
         with working("Weighing the evidence"):
             variances, sharpness = regression.weigh(evidence.links.undirected.adjacency)
         with working("Solving"):
             carried, tied = _solve(regression, variances, blind or evidence.X is not None)
             guess, held = target.guess(target.mean).astype(np.float32), HeldOut.of(folds, size, validation)
-            model = Model(
-                depth, split, folds.means, carried, tied, guess, 1.0 if target.kind == NUMBER else sharpness
-            )
+            sharpness = 1.0 if target.kind == NUMBER else sharpness
+            model = Model(depth, reach, split, folds.means, carried, tied, guess, sharpness)
             return _Search(Run(model, evidence, regression, held.target.rows), held)
 
     if target.kind != NUMBER and evidence.X is not None and target.n_nodes * folds.means.size > LARGE:
-        found = search({name: each for name, each in sources.items() if not (each.tied or each.radial)})
+        cheap = {name: each for name, each in sources.items() if not (each.tied or each.radial)}
+        found = search(cheap, min(depth, 1))
         if found.held.left(found.predictions) < PROMISING:
             found.pass_labels(rounds)
         if found.held.left(found.predictions) < ENOUGH:
             return found.result()
         del found
-    found = search(sources)
+    found = search(sources, depth)
     found.pass_labels(rounds)
     found.try_trees(seed)
     return found.result()

@@ -30,8 +30,8 @@ class Model:
 
     Attributes
     ----------
-    depth : int
-        The furthest that a source or a signal reaches.
+    depth, reach : int
+        The furthest that a source reaches, and that a round passes labels.
     split : Split
     means : array, (folds, outputs)
         The mean label that each fold showed.
@@ -49,6 +49,7 @@ class Model:
     """
 
     depth: int
+    reach: int
     split: Split
     means: Array
     carried: Solution
@@ -82,7 +83,7 @@ class Model:
     def replay(self, evidence: Evidence, target: Target, traced: bool = False) -> Run:
         """Run all the stages but the trees. A run that is `traced` keeps what each added to each node."""
         folds = self.split.deal(target, evidence.links.cutoffs, evidence.patches if len(target) else None)
-        evidence.require(len(folds) * target.width)
+        evidence.require(len(folds) * target.width, self.reach)
         regression = Regression(evidence.sources(self.depth), folds, self.split.seed)
         run = Run(self, evidence, regression, np.arange(target.n_nodes) if traced else None)
         for index, head in enumerate(track(self.heads, "Predicting")):
@@ -109,7 +110,7 @@ class Run:
         self.model, self.evidence, folds = model, evidence, regression.folds
         self.target, shape = folds.target, (folds.target.n_nodes, *model.means.shape)
         self.fold, self.group = folds.of_nodes(folds.fold, len(folds) - 1), folds.of_nodes(folds.group, -1)
-        self.passing = Passing(evidence, folds, model.means, model.depth)
+        self.passing = Passing(evidence, folds, model.means, model.reach)
         self.scores, self.parts = np.zeros(shape, np.float32), dict[str, tuple[Term, Array]]()
         self.stages: list[tuple[Head, Inputs]] = []
 
