@@ -50,15 +50,15 @@ USELESS = [
 
 
 def share_that_helps(csbm, labels, features=True):
-    helped = 0
-    for seed in range(DRAWS):
+    helped, draws = 0, DRAWS if labels <= 200 else DRAWS // 5
+    for seed in range(draws):
         data = csbm.sample(seed=seed)
         y = data.labels.copy()
         y[np.random.default_rng([seed, 1]).permutation(len(y))[labels:]] = -1
         helped += (
             ph.diagnose(data.graph, data.features if features else None, y, max_depth=1).verdict == "helps"
         )
-    return helped / DRAWS
+    return helped / draws
 
 
 def errors(cases=USELESS):

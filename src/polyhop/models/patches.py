@@ -32,7 +32,7 @@ def find_patches(graph: Graph, rows: Array, listed: int, engine: Engine) -> Arra
     others = np.delete(np.arange(listed), rows)
     if len(rows) < 2 * GROUPS or len(others) < 10 or not len(graph.adjacency.indices):
         return None
-    ways = [engine.operator(graph, "rw", direction=way) for way in ("out", "in")[: 1 + graph.directed]]
+    ways = [engine.operator(graph, "rw")]  # A link between labels leaves one, so this screens both ways.
 
     def exposure(shown: Array, reach: tuple[float, ...] = REACH) -> Array:
         seeds = np.zeros((graph.n_nodes, shown.shape[1]), np.float32)
@@ -46,6 +46,7 @@ def find_patches(graph: Graph, rows: Array, listed: int, engine: Engine) -> Arra
     if own.mean() <= max(EXCESS * usual.mean(), usual.mean() + SURE * error):
         return None
 
+    ways += [engine.operator(graph, "rw", direction="in")] if graph.directed else []
     floor = 0.05 * len(rows) / listed
     wanted = np.quantile(np.log(exposure(np.ones((len(rows), 1), bool))[others, 0] + floor), QUANTILES)
 
