@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from polyhop.models.fitted import Remembers
 from polyhop.models.folds import stream
 from polyhop.models.targets import CLASS, NUMBER
 from polyhop.types import Array
-
-if TYPE_CHECKING:
-    pass
 
 SHOWN = 5
 CHUNK_CELLS = 1 << 22
