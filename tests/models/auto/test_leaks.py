@@ -82,8 +82,8 @@ def test_validation_labels_reach_no_node(planted):
 @pytest.mark.parametrize("features", ["dense", "identity", "none"])
 @pytest.mark.parametrize(("known", "degree"), [(0.02, 10), (0.5, 10), (0.5, 200)])
 def test_shuffled_labels_give_chance_in_fact_and_in_the_estimate(planted, accuracy, features, known, degree):
-    actual, reported, count = [], [], 0
-    for seed in range(5):
+    actual, reported, counts = [], [], []
+    for seed in range(12):
         A, X, truth, y = planted(n=600, degree=degree, known=known, seed=seed)
         truth = np.random.default_rng(seed).permutation(truth)
         y = np.where(y < 0, -1, truth)
@@ -92,9 +92,9 @@ def test_shuffled_labels_give_chance_in_fact_and_in_the_estimate(planted, accura
         )
         actual.append(accuracy(model, truth, y))
         reported.append(model.estimate_.value)
-        count += model.estimate_.count
+        counts.append(model.estimate_.count)
     assert np.mean(actual) == pytest.approx(1 / 3, abs=0.04)
-    assert np.mean(reported) == pytest.approx(1 / 3, abs=1.5 / np.sqrt(count))
+    assert np.mean(reported) == pytest.approx(1 / 3, abs=0.67 / np.sqrt(np.mean(counts)))
 
 
 def test_identity_features_do_not_hide_the_graph(planted, accuracy):
